@@ -1,0 +1,64 @@
+"""Argument checks whose errors name the argument, what was given and what would work."""
+
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def is_traced(tree: Any) -> bool:
+    """Whether any value is unknown until run time, and so can't be checked now."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def plain(value: Any) -> Any:
+    """A NumPy or JAX scalar as a Python one; anything else unchanged."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def _is_finite_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def count(name: str, value: Any, minimum: int = 1) -> int:
+    """`value` as an int; whole floats such as `1e4` pass."""
+    value = plain(value)
+    if not _is_finite_number(value) or value != int(value) or value < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, got {value!r}")
+    return int(value)
+
+
+def number(name: str, value: Any, *, positive: bool = False) -> Any:
+    """`value` as a float that isn't negative. A traced value passes unchecked."""
+    if is_traced(value):
+        return value
+    value = plain(value)
+    if not _is_finite_number(value) or value < 0 or (positive and value == 0):
+        bound = "above 0" if positive else "of at least 0"
+        raise ValueError(f"{name} must be a finite number {bound}, got {value!r}")
+    return float(value)
+
+
+def is_many(values: Any) -> bool:
+    """Whether `values` is a list, range or array of values, rather than a single one."""
+    return isinstance(plain(values), Iterable) and not isinstance(values, str | Mapping)
+
+
+def axis(name: str, values: Any) -> list[Any]:
+    """One value, or a list, range or array of them, as a list without repeats."""
+    if isinstance(values, jax.Array):
+        values = np.asarray(values)
+    listed = [plain(value) for value in values] if is_many(values) else [plain(values)]
+    if not listed:
+        raise ValueError(f"{name} is empty; give at least one value")
+    seen = set()
+    for value in listed:
+        if not isinstance(value, Real | str | None):
+            raise ValueError(f"{name} must hold numbers or strings, got {value!r}")
+        if value in seen:
+            raise ValueError(f"{name} holds {value!r} twice; give each value once")
+        seen.add(value)
+    return listed

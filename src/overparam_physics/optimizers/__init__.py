@@ -1,0 +1,5 @@
+"""Optax transformations."""
+
+from ._adam import adam
+
+__all__ = ["adam"]
