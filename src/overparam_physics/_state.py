@@ -1,0 +1,138 @@
+"""A user's points, settings and functions, checked and made ready for compiled code."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import jax.random as jr
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+
+from . import _checks
+
+Potential = Callable[[Any], Float[Array, ""]]
+
+
+def floats(value: Any) -> Any:
+    """An array of floats. Host values stay on the host, where converting compiles nothing."""
+    if not isinstance(value, jax.Array):
+        value = jnp.asarray(value) if _checks.is_traced(value) else np.asarray(value)
+    dtype = value.dtype if jnp.issubdtype(value.dtype, jnp.floating) else float
+    dtype = jax.dtypes.canonicalize_dtype(dtype)
+    return value if value.dtype == dtype and not _is_weak(value) else value.astype(dtype)
+
+
+def _is_weak(value: Any) -> bool:
+    return getattr(value, "weak_type", False)
+
+
+def _is_whole(node: Any) -> bool:
+    """Whether `node` is a model, or a list or tuple that spells out one array."""
+    if type(node) not in (list, tuple):
+        return isinstance(node, eqx.Module)
+    return bool(node) and all(
+        isinstance(item, Real)
+        or (type(item) in (list, tuple) and _is_whole(item))
+        or (type(node) is list and getattr(item, "shape", None) == ())
+        for item in node
+    )
+
+
+def point(name: str, value: PyTree) -> PyTree:
+    """`value` with its numbers, and lists of numbers, as float arrays. Models pass unchanged."""
+
+    def convert(node: Any) -> Any:
+        if not isinstance(node, Real | list | tuple) and not eqx.is_array(node):
+            return node
+        if eqx.is_array(node) and np.iscomplexobj(node):
+            raise ValueError(f"{name} must be real, got complex numbers")
+        try:
+            return floats(node)
+        except ValueError as error:
+            raise ValueError(f"{name} must have rows of equal length, got {node!r}") from error
+
+    value = jax.tree.map(convert, value, is_leaf=_is_whole)
+    arrays = jax.tree.leaves(eqx.filter(value, eqx.is_inexact_array))
+    if not sum(array.size for array in arrays):
+        raise ValueError(f"{name} must be an array or a pytree of arrays, got {value!r}")
+    if not _checks.is_traced(arrays) and not all(np.isfinite(array).all() for array in arrays):
+        raise ValueError(f"{name} must be finite, but holds NaN or infinity")
+    return value
+
+
+def shapes(tree: PyTree) -> PyTree:
+    """The shapes of the float arrays in `tree`, to compare and to print."""
+    return jax.tree.map(lambda leaf: str(leaf.shape), eqx.filter(tree, _is_float))
+
+
+def _is_float(leaf: Any) -> bool:
+    return hasattr(leaf, "shape") and jnp.issubdtype(leaf.dtype, jnp.inexact)
+
+
+def require_alike(name: str, tree: PyTree, other_name: str, other: PyTree) -> None:
+    if jax.tree.flatten(shapes(tree)) != jax.tree.flatten(shapes(other)):
+        raise ValueError(
+            f"{name} must have the structure and shapes of {other_name}, "
+            f"{shapes(other)}, got {shapes(tree)}"
+        )
+
+
+def output_of(name: str, function: Callable[..., Any], *arguments: Any) -> PyTree:
+    """The shapes that `function` returns, found without computing or compiling."""
+    if not callable(function):
+        raise TypeError(f"{name} must be a function, got {function!r}")
+    try:
+        return eqx.filter_eval_shape(_call, function, *arguments)
+    except jax.errors.JAXTypeError:
+        raise  # about tracing, not shapes, and JAX explains it best
+    except (TypeError, ValueError, IndexError) as error:
+        given = ", ".join(str(shapes(argument)) for argument in arguments)
+        raise ValueError(f"{name} fails on arguments of shape {given}: {error}") from error
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def require_scalar(name: str, function: Callable[..., Any], *arguments: Any) -> None:
+    output = output_of(name, function, *arguments)
+    if not isinstance(output, float) and not (_is_float(output) and output.shape == ()):
+        raise ValueError(f"{name} must return one real number, got {output}")
+
+
+def scalar(name: str, value: Any, *, positive: bool = False) -> Any:
+    """A number that isn't negative, as an array so that changing it doesn't recompile.
+
+    A wrong traced value becomes NaN.
+    """
+    value = floats(_checks.number(name, value, positive=positive))
+    if value.shape != ():
+        raise ValueError(f"{name} must be one number, got shape {value.shape}; use jax.vmap")
+    if _checks.is_traced(value):
+        return jnp.where(value > 0 if positive else value >= 0, value, jnp.nan)
+    return value
+
+
+def setting(name: str, value: Any, *, positive: bool = False) -> Any:
+    """A `scalar`, or a schedule that starts at one. A schedule may warm up from zero."""
+    if not callable(value):
+        return scalar(name, value, positive=positive)
+    scalar(f"{name} at step 0", value(0))
+    return value
+
+
+def typed_key(key: Any) -> PRNGKeyArray:
+    if eqx.is_array(key) and key.dtype == np.uint32 and key.shape == (2,):
+        return jr.wrap_key_data(key)
+    if not (eqx.is_array(key) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)) or key.shape:
+        raise TypeError(f"key must be one JAX key, such as jax.random.key(0), got {key!r}")
+    return key
+
+
+def choice(name: str, value: Any, options: tuple[Any, ...]) -> Any:
+    if value not in options:
+        raise ValueError(f"{name} must be one of {list(options)}, got {value!r}")
+    return value
