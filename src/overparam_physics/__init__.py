@@ -1,5 +1,5 @@
 """Why overparameterised models generalise: double descent and its physics, on JAX."""
 
-from . import optimizers, plot
+from . import analysis, optimizers, plot
 
-__all__ = ["optimizers", "plot"]
+__all__ = ["analysis", "optimizers", "plot"]

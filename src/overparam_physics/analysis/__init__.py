@@ -1,0 +1,6 @@
+"""Read a sweep: is there a double descent, and where does the error come from?"""
+
+from ._report import Curve, Interval, Verdict
+from ._verdict import verdict
+
+__all__ = ["Curve", "Interval", "Verdict", "verdict"]
