@@ -1,5 +1,5 @@
 """Why overparameterised models generalise: double descent and its physics, on JAX."""
 
-from . import analysis, optimizers, plot
+from . import analysis, dynamics, landscapes, optimizers, plot
 
-__all__ = ["analysis", "optimizers", "plot"]
+__all__ = ["analysis", "dynamics", "landscapes", "optimizers", "plot"]

@@ -1,8 +1,9 @@
 """Thermal noise, as a pure function of a seed, the step and the coordinate.
 
-The generator is JAX's own, Threefry-2x32 with 20 rounds. JAX runs the rounds as a loop on the
-CPU, one pass over memory for every four; written out, they fuse into the step that uses them.
-Counting by step also means that a path's noise doesn't depend on which paths run beside it.
+The generator is JAX's own, Threefry-2x32 with 20 rounds. On the CPU JAX runs the rounds as a
+loop over memory and makes one normal from the two words; written out, the rounds fuse into one
+kernel, and Box–Muller makes two. Counting by step also means that a path's noise doesn't depend
+on which paths run beside it.
 """
 
 import math
@@ -13,23 +14,21 @@ import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree, UInt32
+from jaxtyping import Array, ArrayLike, Complex64, Float32, PRNGKeyArray, PyTree, UInt32
 
-Seed = tuple[UInt32[Array, "..."], UInt32[Array, "..."]]
+Seed = UInt32[Array, "2"]
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
-_DERIVED = np.uint32(2**32 - 1)  # a counter that no coordinate has
+_UNIFORM, _KEY = np.uint32(2**31), np.uint32(2**32 - 1)  # counters that normals never reach
 
 
-@jax.jit
-def threefry(seed: Seed, first: ArrayLike, second: ArrayLike) -> Seed:
+def threefry(seed: Seed, first: ArrayLike, second: ArrayLike) -> tuple[Array, Array]:
     """The two random words for the counter `(first, second)`."""
     keys = seed[0], seed[1], seed[0] ^ seed[1] ^ np.uint32(0x1BD11BDA)
     a, b = jnp.broadcast_arrays(jnp.uint32(first) + keys[0], jnp.uint32(second) + keys[1])
     for group in range(1, 6):
         for by in _ROTATIONS[1 - group % 2]:
-            # `lax` rather than operators: there are a hundred of these to trace.
-            a = lax.add(a, b)
+            a = lax.add(a, b)  # `lax` traces faster than operators do
             high = lax.shift_left(b, np.uint32(by))
             low = lax.shift_right_logical(b, np.uint32(32 - by))
             b = lax.bitwise_xor(lax.bitwise_or(high, low), a)
@@ -37,37 +36,56 @@ def threefry(seed: Seed, first: ArrayLike, second: ArrayLike) -> Seed:
     return a, b
 
 
-def seed_of(key: PRNGKeyArray) -> Seed:
-    words = jr.key_data(key)
-    return words[0], words[1]
+def seed_of(key: PRNGKeyArray, path: ArrayLike = 0) -> Seed:
+    """The seed of one path. Threefry's streams are independent however close their seeds."""
+    return jr.key_data(key)[:2] ^ (jnp.uint32(path) * np.array([1, 0], np.uint32))
 
 
-def derive(seed: Seed, index: ArrayLike) -> Seed:
-    """An independent seed for each index."""
-    return threefry(seed, index, _DERIVED)
+def key_at(seed: Seed, step: ArrayLike) -> PRNGKeyArray:
+    """A key for the user's own draws at this step."""
+    return jr.wrap_key_data(jnp.stack(threefry(seed, step, _KEY)), impl="threefry2x32")
 
 
-def uniform(seed: Seed, step: ArrayLike, like: Array, stream: int) -> Float[Array, "..."]:
-    """Uniform on (0, 1), with the shape and precision of `like`. Streams are independent."""
-    index = lax.iota(np.uint32, math.prod(like.shape)).reshape(like.shape)
-    a, b = threefry((seed[0] + np.uint32(stream * 0x9E3779B9 % 2**32), seed[1]), step, index)
-    if like.dtype == np.float64:
-        bits = (a.astype(np.uint64) << 20) | (b >> 12)
-        return (bits.astype(np.float64) + 0.5) * 2.0**-52
-    return ((a >> 9).astype(np.int32).astype(np.float32) + 0.5) * 2.0**-23
+def _unit(word: Array) -> Float32[Array, "..."]:
+    """In (0, 1], and resolved to 2^-32 near zero, where the rare events are."""
+    return ((word >> 1).astype(np.int32).astype(np.float32) + 0.5) * 2.0**-31
+
+
+def uniform(seed: Seed, step: ArrayLike, index: ArrayLike = 0) -> Float32[Array, "..."]:
+    return _unit(threefry(seed, step, _UNIFORM + jnp.uint32(index))[0])
+
+
+def pairs(seed: Seed, step: ArrayLike, like: PyTree, slot: ArrayLike = 0) -> Complex64[Array, " n"]:
+    """Enough standard normals for `like`, two to a number; each slot has its own.
+
+    They are complex because an XLA kernel has one output: as two arrays they cost two hashes.
+    """
+    count = (sum(leaf.size for leaf in jax.tree.leaves(like)) + 1) // 2
+    a, b = threefry(seed, step, lax.iota(np.uint32, count) + jnp.uint32(slot) * count)
+    radius = jnp.sqrt(-2 * jnp.log(_unit(a)))
+    # Half a turn, where Taylor's series is exact to float32 and, unlike XLA's sine, vectorises.
+    angle = math.pi * (_unit(b) - 0.5)
+    square, sine, cosine = angle * angle, 1.0, 1.0
+    for n in range(12, 0, -2):
+        sine = 1 - square * (1 / (n * (n + 1))) * sine
+        cosine = 1 - square * (1 / (n * (n - 1))) * cosine
+    return lax.complex(jnp.where(b & 1, radius, -radius) * cosine, radius * angle * sine)
+
+
+def unpack(draws: Complex64[Array, " n"], like: PyTree) -> PyTree:
+    """`pairs` in the structure, shapes and precision of `like`."""
+    flat = jnp.concatenate([draws.real, draws.imag])
+    leaves, structure = jax.tree.flatten(like)
+    ends = np.cumsum([leaf.size for leaf in leaves])
+    return structure.unflatten(
+        flat[end - leaf.size : end].reshape(leaf.shape).astype(leaf.dtype)
+        for leaf, end in zip(leaves, ends, strict=True)
+    )
 
 
 def normal(seed: Seed, step: ArrayLike, like: PyTree) -> PyTree:
-    """Independent standard normals in the shape of `like`; leaf i reads stream i."""
-    leaves, structure = jax.tree.flatten(like)
-    draws = [uniform(seed, step, leaf, stream) for stream, leaf in enumerate(leaves)]
-    return jax.tree.unflatten(
-        structure,
-        [
-            (math.sqrt(2) * lax.erf_inv(2 * draw - 1)).astype(leaf.dtype)
-            for draw, leaf in zip(draws, leaves, strict=True)
-        ],
-    )
+    """Independent standard normals in the shape of `like`."""
+    return unpack(pairs(seed, step, like), like)
 
 
 def thermal(temperature: Any, dt: Any, normals: PyTree) -> PyTree:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import jax.random as jr
 import optax
 from jaxtyping import Array, Int32, PRNGKeyArray, PyTree
 
@@ -31,7 +32,8 @@ def thermal_noise(
 
     def init(params: PyTree) -> ThermalState:
         # A copy, so that a training step may donate its state.
-        return ThermalState(jnp.zeros((), jnp.int32), key.copy())
+        own = jr.wrap_key_data(jnp.array(jr.key_data(key)), impl=jr.key_impl(key))
+        return ThermalState(jnp.zeros((), jnp.int32), own)
 
     def update(
         updates: PyTree, state: ThermalState, params: PyTree = None

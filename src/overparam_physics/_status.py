@@ -1,0 +1,40 @@
+"""How a run ended."""
+
+import enum
+
+import numpy as np
+from jaxtyping import ArrayLike
+
+from . import _checks
+
+
+class Status(enum.IntEnum):
+    """Results hold these as integer arrays: `paths.status == Status.DIVERGED`."""
+
+    OK = 0
+    DIVERGED = 1
+    """The state overflowed, or became NaN."""
+    INVALID = 2
+    """An argument was wrong, but traced, so it couldn't be refused."""
+    TOO_FEW_ARRIVALS = 3
+    TAIL_NOT_EXPONENTIAL = 4
+    EXTINCT = 5
+    AT_CAPACITY = 6
+
+
+def tally(status: ArrayLike) -> str:
+    """Such as "98 ok, 2 diverged"."""
+    if _checks.is_traced(status):
+        return "traced"
+    codes, counts = np.unique(np.asarray(status), return_counts=True)
+    names = [Status(code).name.lower().replace("_", " ") for code in codes]
+    if np.size(status) == 1:
+        return names[0]
+    return ", ".join(f"{count} {name}" for count, name in zip(counts, names, strict=True))
+
+
+def show(value: ArrayLike) -> str:
+    """A number or a few, for a result's summary."""
+    if _checks.is_traced(value):
+        return "traced"
+    return np.array2string(np.asarray(value), formatter={"float": "{:.6g}".format}, threshold=8)

@@ -1,0 +1,127 @@
+"""Potentials with known answers."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from .. import _checks, _state
+
+_UNROLLED = 8
+
+
+@jax.custom_jvp
+def _squared_norm(x: Float[Array, " dim"]) -> Float[Array, ""]:
+    # XLA doesn't fuse a sum over a tiny axis with what surrounds it, so write the sum out.
+    if len(x) > _UNROLLED:
+        return jnp.sum(x * x)
+    return sum((x[i] ** 2 for i in range(1, len(x))), x[0] ** 2)
+
+
+# Differentiating the written-out sum would build the gradient by padding and adding.
+_squared_norm.defjvp(lambda x, dx: (_squared_norm(x[0]), jnp.sum(2 * x[0] * dx[0])))
+
+
+def _vector(x: ArrayLike, dim: int | None = None) -> Float[Array, " dim"]:
+    x = jnp.atleast_1d(_state.floats(x))
+    if x.ndim > 1 or dim not in (None, len(x)):
+        raise ValueError(f"x must be one point, of shape ({dim or 'dim'},), got shape {x.shape}")
+    return x
+
+
+class GaussianWells(eqx.Module):
+    r"""$f(x) = -\sum_j q_j e^{-|x - c_j|^2 / 2\sigma_j^2}$, the $-L$ of equation 15.
+
+    It is flat far away, so it doesn't confine: its Gibbs measure needs a box.
+    """
+
+    centers: Float[Array, "wells dim"]
+    widths: Float[Array, " wells"]
+    depths: Float[Array, " wells"]
+
+    def __init__(self, centers: ArrayLike, widths: ArrayLike, depths: ArrayLike) -> None:
+        """`centers` has a row for each well; `widths` and `depths` one entry each, or for all."""
+        rows = _state.floats(_state.point("centers", centers))
+        if rows.ndim not in (1, 2):
+            raise ValueError(f"centers must have shape (wells, dim), got {rows.shape}")
+        self.centers = rows.reshape(len(rows), -1)
+        self.widths = self._for_each_well("widths", widths)
+        self.depths = self._for_each_well("depths", depths)
+
+    def _for_each_well(self, name: str, given: ArrayLike) -> Float[Array, " wells"]:
+        values, wells = _state.floats(given), len(self.centers)
+        if values.shape not in ((), (wells,)):
+            raise ValueError(f"{name} must have one entry for each of {wells} wells, got {given}")
+        if not _checks.is_traced(values):
+            for value in np.ravel(values):
+                _checks.number(name, value, positive=True)
+        return values * np.ones(wells, values.dtype)
+
+    def __call__(self, x: ArrayLike) -> Float[Array, ""]:
+        x = _vector(x, self.centers.shape[1])
+
+        def well(center: Array, width: Array, depth: Array) -> Array:
+            return -depth * jnp.exp(_squared_norm(x - center) * (-0.5 / width**2))
+
+        wells = self.centers, self.widths, self.depths
+        if len(self.centers) > _UNROLLED:
+            return jnp.sum(jax.vmap(well)(*wells))
+        first, *others = map(well, *wells)
+        return sum(others, first)
+
+
+def annealing_wells() -> GaussianWells:
+    r"""Section 5.2: a wide well, then a narrow one, with $q = \sigma^{-2}$.
+
+    Descent from the origin ends in the narrow one.
+    """
+    return GaussianWells(np.array([[-5.5, -5.5], [3, 3]]), *np.array([[3, 1.5], [3**-2, 1.5**-2]]))
+
+
+def chase_wells() -> GaussianWells:
+    """Section 5.3: a narrow, shallow well at the origin, then a wide, deep one."""
+    return GaussianWells(np.array([[0, 0], [-7, -7]]), np.array([0.5, 2]), np.array([0.25, 8]))
+
+
+class DoubleWell(eqx.Module):
+    r"""$f(x, y) = (x^2 - 1)^2 + a x + 2 r^x |y|^2$, with $y$ of any dimension, or absent.
+
+    The `tilt` $a$ makes the left well deeper. The `width_ratio` $r$ makes it $r$ times as wide as
+    the right one along each $y$, at the same depth, which isolates entropy.
+    """
+
+    tilt: Float[Array, ""]
+    width_ratio: Float[Array, ""]
+
+    def __init__(self, tilt: ArrayLike = 0.0, width_ratio: ArrayLike = 1.0) -> None:
+        self.tilt = _state.point("tilt", tilt)
+        if self.tilt.shape:
+            raise ValueError(f"tilt must be one number, got {tilt!r}")
+        self.width_ratio = _state.scalar("width_ratio", width_ratio, positive=True)
+
+    def __call__(self, point: ArrayLike) -> Float[Array, ""]:
+        point = _vector(point)
+        x, y = point[0], point[1:]
+        along = (x**2 - 1) ** 2 + self.tilt * x
+        if not len(y):
+            return along
+        return along + 2 * jnp.exp(x * jnp.log(self.width_ratio)) * _squared_norm(y)
+
+
+_MULLER_BROWN = (  # height, the quadratic form's xx, xy and yy, and the centre
+    (-200, -1, 0, -10, 1, 0),
+    (-100, -1, 0, -10, 0, 0.5),
+    (-170, -6.5, 11, -6.5, -0.5, 1.5),
+    (15, 0.7, 0.6, 0.7, -1, 1),
+)
+
+
+def muller_brown(point: ArrayLike) -> Float[Array, ""]:
+    """The Müller–Brown surface: three minima and two saddles, along a curved path."""
+    x, y = _vector(point, 2)
+    first, *others = (
+        height * jnp.exp(a * (x - x0) ** 2 + b * (x - x0) * (y - y0) + c * (y - y0) ** 2)
+        for height, a, b, c, x0, y0 in _MULLER_BROWN
+    )
+    return sum(others, first)
