@@ -1,5 +1,17 @@
 """Why overparameterised models generalise: double descent and its physics, on JAX."""
 
-from . import analysis, dynamics, landscapes, optimizers, plot
+from . import analysis, data, dynamics, flatness, landscapes, models, optimizers, plot, training
+from .training import train
 
-__all__ = ["analysis", "dynamics", "landscapes", "optimizers", "plot"]
+__all__ = [
+    "analysis",
+    "data",
+    "dynamics",
+    "flatness",
+    "landscapes",
+    "models",
+    "optimizers",
+    "plot",
+    "train",
+    "training",
+]
