@@ -1,7 +1,8 @@
 """Argument checks whose errors name the argument, what was given and what would work."""
 
+import inspect
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -16,7 +17,10 @@ def is_traced(tree: Any) -> bool:
 
 def plain(value: Any) -> Any:
     """A NumPy or JAX scalar as a Python one; anything else unchanged."""
-    return value.item() if getattr(value, "shape", None) == () else value
+    if getattr(value, "shape", None) != ():
+        return value
+    # Through its shortest text, so that a float32 0.1 labels a run as 0.1.
+    return float(str(np.float32(value))) if value.dtype == np.float32 else value.item()
 
 
 def _is_finite_number(value: Any) -> bool:
@@ -56,9 +60,36 @@ def axis(name: str, values: Any) -> list[Any]:
         raise ValueError(f"{name} is empty; give at least one value")
     seen = set()
     for value in listed:
-        if not isinstance(value, Real | str | None):
+        if not isinstance(value, Real | str | None) or value != value:
             raise ValueError(f"{name} must hold numbers or strings, got {value!r}")
         if value in seen:
             raise ValueError(f"{name} holds {value!r} twice; give each value once")
         seen.add(value)
     return listed
+
+
+def accepts(function: Callable[..., Any], name: str) -> bool:
+    """Whether `function` has a parameter of this name."""
+    return name in inspect.signature(function).parameters
+
+
+def named_functions(
+    name: str, functions: Mapping[str, Any] | None, taken: Iterable[str]
+) -> dict[str, Any]:
+    """A dictionary of functions whose names are free to become variables."""
+    functions = {} if functions is None else functions
+    if not isinstance(functions, Mapping) or not all(map(callable, functions.values())):
+        raise TypeError(f"{name} must be a dictionary of functions by name, got {functions!r}")
+    free_names(name, functions, taken)
+    return dict(functions)
+
+
+def free_names(argument: str, names: Iterable[Any], taken: Iterable[str]) -> None:
+    """Raise unless each name can label a new axis or variable, in memory and in netCDF."""
+    taken = set(taken)
+    for name in names:
+        if not isinstance(name, str) or not name or "/" in name or not name.isprintable():
+            raise ValueError(f"{argument} needs names that are text without '/', got {name!r}")
+        if name in taken:
+            raise ValueError(f"{argument} uses the name {name!r}, which is already taken")
+        taken.add(name)
