@@ -2,5 +2,6 @@
 
 from ._adam import adam
 from ._langevin import langevin, thermal_noise
+from ._least_squares import least_squares
 
-__all__ = ["adam", "langevin", "thermal_noise"]
+__all__ = ["adam", "langevin", "least_squares", "thermal_noise"]

@@ -1,0 +1,19 @@
+"""What drivers that loop on the host show while they run, and leave when they are stopped."""
+
+from typing import Any
+
+
+def progress_bar(total: float, unit: str, show: bool) -> Any:
+    """A bar for a terminal or a notebook."""
+    from tqdm.auto import tqdm
+
+    layout = "{l_bar}{bar}| {n:.0f}/{total:.0f} {unit}s [{elapsed}<{remaining}{postfix}]"
+    return tqdm(total=total, unit=unit, disable=not show, bar_format=layout, smoothing=0.05)
+
+
+def attach_result(error: BaseException, result: Any) -> None:
+    """Keep the finished work reachable from the exception that ends the call."""
+    error.result = result  # pyright: ignore[reportAttributeAccessIssue]
+    error.add_note(
+        "The work so far is in this exception's `result`; at a prompt, `sys.last_value.result`."
+    )
