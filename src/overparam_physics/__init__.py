@@ -1,6 +1,17 @@
 """Why overparameterised models generalise: double descent and its physics, on JAX."""
 
-from . import analysis, data, dynamics, flatness, landscapes, models, optimizers, plot, training
+from . import (
+    analysis,
+    data,
+    dynamics,
+    flatness,
+    kinetics,
+    landscapes,
+    models,
+    optimizers,
+    plot,
+    training,
+)
 from .training import train
 
 __all__ = [
@@ -8,6 +19,7 @@ __all__ = [
     "data",
     "dynamics",
     "flatness",
+    "kinetics",
     "landscapes",
     "models",
     "optimizers",

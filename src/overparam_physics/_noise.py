@@ -16,7 +16,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Complex64, Float32, PRNGKeyArray, PyTree, UInt32
 
-Seed = UInt32[Array, "2"]
+Seed = tuple[UInt32[Array, "..."], UInt32[Array, "..."]]
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 _UNIFORM, _KEY = np.uint32(2**31), np.uint32(2**32 - 1)  # counters that normals never reach
@@ -38,7 +38,9 @@ def threefry(seed: Seed, first: ArrayLike, second: ArrayLike) -> tuple[Array, Ar
 
 def seed_of(key: PRNGKeyArray, path: ArrayLike = 0) -> Seed:
     """The seed of one path. Threefry's streams are independent however close their seeds."""
-    return jr.key_data(key)[:2] ^ (jnp.uint32(path) * np.array([1, 0], np.uint32))
+    words = jr.key_data(key)
+    first, second = jnp.broadcast_arrays(words[0] ^ jnp.uint32(path), words[1])
+    return first, second
 
 
 def key_at(seed: Seed, step: ArrayLike) -> PRNGKeyArray:
@@ -55,13 +57,12 @@ def uniform(seed: Seed, step: ArrayLike, index: ArrayLike = 0) -> Float32[Array,
     return _unit(threefry(seed, step, _UNIFORM + jnp.uint32(index))[0])
 
 
-def pairs(seed: Seed, step: ArrayLike, like: PyTree, slot: ArrayLike = 0) -> Complex64[Array, " n"]:
-    """Enough standard normals for `like`, two to a number; each slot has its own.
+def pairs(seed: Seed, pair: ArrayLike, index: ArrayLike) -> Complex64[Array, "..."]:
+    """The standard normals of coordinate `index` at steps `2 * pair` and `2 * pair + 1`.
 
     They are complex because an XLA kernel has one output: as two arrays they cost two hashes.
     """
-    count = (sum(leaf.size for leaf in jax.tree.leaves(like)) + 1) // 2
-    a, b = threefry(seed, step, lax.iota(np.uint32, count) + jnp.uint32(slot) * count)
+    a, b = threefry(seed, pair, index)
     radius = jnp.sqrt(-2 * jnp.log(_unit(a)))
     # Half a turn, where Taylor's series is exact to float32 and, unlike XLA's sine, vectorises.
     angle = math.pi * (_unit(b) - 0.5)
@@ -72,9 +73,12 @@ def pairs(seed: Seed, step: ArrayLike, like: PyTree, slot: ArrayLike = 0) -> Com
     return lax.complex(jnp.where(b & 1, radius, -radius) * cosine, radius * angle * sine)
 
 
-def unpack(draws: Complex64[Array, " n"], like: PyTree) -> PyTree:
-    """`pairs` in the structure, shapes and precision of `like`."""
-    flat = jnp.concatenate([draws.real, draws.imag])
+def of_step(pairs: Complex64[Array, "..."], step: ArrayLike) -> Float32[Array, "..."]:
+    return jnp.where(jnp.asarray(step) & 1, pairs.imag, pairs.real)
+
+
+def unflatten(flat: Float32[Array, " n"], like: PyTree) -> PyTree:
+    """`flat` in the structure, shapes and precision of `like`."""
     leaves, structure = jax.tree.flatten(like)
     ends = np.cumsum([leaf.size for leaf in leaves])
     return structure.unflatten(
@@ -83,9 +87,11 @@ def unpack(draws: Complex64[Array, " n"], like: PyTree) -> PyTree:
     )
 
 
-def normal(seed: Seed, step: ArrayLike, like: PyTree) -> PyTree:
-    """Independent standard normals in the shape of `like`."""
-    return unpack(pairs(seed, step, like), like)
+def normal(seed: Seed, step: ArrayLike, like: PyTree, slot: ArrayLike = 0) -> PyTree:
+    """Independent standard normals in the shape of `like`; each slot has its own."""
+    size = sum(leaf.size for leaf in jax.tree.leaves(like))
+    index = lax.iota(np.uint32, size) + jnp.uint32(slot) * size
+    return unflatten(of_step(pairs(seed, jnp.asarray(step) >> 1, index), step), like)
 
 
 def thermal(temperature: Any, dt: Any, normals: PyTree) -> PyTree:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from . import _checks
@@ -63,6 +64,38 @@ def point(name: str, value: PyTree) -> PyTree:
     return value
 
 
+def flatten(
+    function: Callable[[Any], Any], like: PyTree
+) -> tuple[Callable[[Array], Any], Float[Array, " dim"], Callable[[Array], PyTree]]:
+    """`function` on one vector, `like` as such a vector, and the way back to a pytree."""
+    arrays, rest = eqx.partition(like, eqx.is_inexact_array)
+    vector, unravel = ravel_pytree(arrays)
+
+    def restore(vector: Array) -> PyTree:
+        return eqx.combine(unravel(vector), rest)
+
+    return lambda vector: function(restore(vector)), vector, restore
+
+
+def rows(tree: PyTree) -> Float[Array, "rows dim"]:
+    """Points stacked along a leading axis, each as `flatten` would give it."""
+    return jax.vmap(lambda row: ravel_pytree(row)[0])(eqx.filter(tree, eqx.is_inexact_array))
+
+
+def row_like(name: str, tree: PyTree, length: int | None = None) -> PyTree:
+    """Zeros shaped like one of the points that `tree` stacks along its leading axis."""
+    arrays, rest = eqx.partition(tree, eqx.is_inexact_array)
+    lengths = {leaf.shape[:1] for leaf in jax.tree.leaves(arrays)}
+    if len(lengths) > 1 or () in lengths or (length is not None and lengths != {(length,)}):
+        size = "" if length is None else f" of length {length}"
+        raise ValueError(f"{name} must have a leading axis{size}, got shape {shapes(tree)}")
+    return eqx.combine(jax.tree.map(lambda v: np.zeros(v.shape[1:], v.dtype), arrays), rest)
+
+
+def size_of(tree: PyTree) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(tree) if hasattr(leaf, "shape"))
+
+
 def shapes(tree: PyTree) -> PyTree:
     """The shapes of the float arrays in `tree`, to compare and to print."""
     return jax.tree.map(lambda leaf: str(leaf.shape), eqx.filter(tree, _is_float))
@@ -101,6 +134,12 @@ def require_scalar(name: str, function: Callable[..., Any], *arguments: Any) -> 
     output = output_of(name, function, *arguments)
     if not isinstance(output, float) and not (_is_float(output) and output.shape == ()):
         raise ValueError(f"{name} must return one real number, got {output}")
+
+
+def require_boolean(name: str, function: Callable[..., Any], *arguments: Any) -> None:
+    output = output_of(name, function, *arguments)
+    if getattr(output, "shape", None) != () or output.dtype != bool:
+        raise ValueError(f"{name} must return one boolean, got {output}")
 
 
 def scalar(name: str, value: Any, *, positive: bool = False) -> Any:

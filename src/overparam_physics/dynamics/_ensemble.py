@@ -8,7 +8,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
@@ -18,12 +17,10 @@ from .._threads import cores, with_caller_config
 
 MAX_NUMBERS = 2**31
 MAX_STEPS = 2**31 - 2**10
-_BLOCK_NUMBERS = 2**12
-_MIN_BLOCK = 32
-
-
-def size_of(tree: PyTree) -> int:
-    return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(tree) if hasattr(leaf, "shape"))
+_BLOCK_NUMBERS = 2**13  # a block's state and noise stay in the cache
+_MAX_BLOCK = 496  # beyond it XLA hands a point's tiny sums to a library, which is ten times slower
+_MIN_SPLIT = 64
+_MAX_CALLS = 16
 
 
 def require_room(numbers: int, remedy: str) -> None:
@@ -42,22 +39,25 @@ def block_size(n_paths: int, numbers_a_path: int) -> int:
     """It doesn't depend on the number of cores, so neither does any rounding."""
     if jax.default_backend() != "cpu":
         return n_paths
-    largest = max(_MIN_BLOCK, _BLOCK_NUMBERS // numbers_a_path)
-    blocks = 2 ** math.ceil(math.log2(max(n_paths / largest, min(16, n_paths / 512), 1)))
-    if n_paths >= 2 * _MIN_BLOCK:
-        blocks = max(blocks, 2)
+    largest = min(_MAX_BLOCK, max(16, _BLOCK_NUMBERS // numbers_a_path))
+    blocks = 2 ** math.ceil(math.log2(max(n_paths / largest, 2 if n_paths >= _MIN_SPLIT else 1)))
     size = math.ceil(n_paths / blocks)
     return size if size < 16 else 16 * math.ceil(size / 16)  # whole vectors
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _run_block(static: Any, arrays: list[Any], paths: Any, own: PyTree) -> PyTree:
+def _run_blocks(static: Any, arrays: list[Any], paths: Any, own: PyTree) -> PyTree:
     structure, others = static
     function = structure.unflatten(
         other if array is None else array for array, other in zip(arrays, others, strict=True)
     )
     with full_precision():
-        return function(paths, own)
+        blocks = jax.lax.map(lambda block: function(*block), (paths, own))
+    return _flatten(blocks, paths.size)
+
+
+def _flatten(stacked: PyTree, length: int) -> PyTree:
+    return jax.tree.map(lambda v: v.reshape(len(v) * v.shape[1], *v.shape[2:])[:length], stacked)
 
 
 def map_blocks(function: Callable[..., PyTree], n_paths: int, size: int, own: PyTree) -> PyTree:
@@ -69,28 +69,29 @@ def map_blocks(function: Callable[..., PyTree], n_paths: int, size: int, own: Py
     leaves, structure = jax.tree.flatten(function)
     arrays = [leaf if eqx.is_array(leaf) else None for leaf in leaves]
     others = tuple(None if eqx.is_array(leaf) else leaf for leaf in leaves)
-    compiled = functools.partial(_run_block, (structure, others), arrays)
-    blocks = np.arange(size * math.ceil(n_paths / size), dtype=np.int32).reshape(-1, size)
-    blocks = np.minimum(blocks, n_paths - 1)
+    compiled = functools.partial(_run_blocks, (structure, others), arrays)
+    blocks = math.ceil(n_paths / size)
+    each = math.ceil(blocks / _MAX_CALLS)
+    calls = np.arange(math.ceil(blocks / each) * each * size, dtype=np.int32)
+    calls = np.minimum(calls, n_paths - 1).reshape(-1, each, size)
     own = own if _checks.is_traced(own) else jax.device_get(own)
 
-    def block(paths: Any) -> PyTree:
+    def call(paths: Any) -> PyTree:
         return compiled(paths, jax.tree.map(lambda leaf: leaf[paths], own))
 
     # Only a result shows tracing for sure: the function may close over traced values. Dispatch is
-    # asynchronous, so this block runs beside the others.
-    first = block(blocks[0])
-    if size == n_paths:
+    # asynchronous, so this call runs beside the others.
+    first = call(calls[0])
+    if calls.shape == (1, 1, n_paths):
         return first
     if _checks.is_traced(first):
-        inputs = blocks, jax.tree.map(lambda leaf: leaf[blocks], own)
-        stacked = jax.lax.map(lambda inputs: compiled(*inputs), inputs)
-        return jax.tree.map(lambda leaf: jnp.concatenate(leaf)[:n_paths], stacked)
+        inputs = calls, jax.tree.map(lambda leaf: leaf[calls], own)
+        return _flatten(jax.lax.map(lambda inputs: compiled(*inputs), inputs), n_paths)
 
     @with_caller_config
     def finish(index: int) -> PyTree:
-        return jax.device_get(block(blocks[index]) if index else first)
+        return jax.device_get(call(calls[index]) if index else first)
 
     with ThreadPoolExecutor(cores()) as pool:
-        results = list(pool.map(finish, range(len(blocks))))
+        results = list(pool.map(finish, range(len(calls))))
     return jax.device_put(jax.tree.map(lambda *parts: np.concatenate(parts)[:n_paths], *results))

@@ -83,20 +83,20 @@ class _Block(eqx.Module):
         def one(x: PyTree) -> PyTree:
             return jax.tree.map(jnp.asarray, function(eqx.combine(x, self.rest)))
 
-        return x if function is None else jax.vmap(one, -1, -1)(x)
+        return x if function is None else jax.vmap(one)(x)
 
     def stop(self, stopped_at: Any, x: PyTree, time: Array) -> Array:
         return jnp.minimum(stopped_at, jnp.where(self.over_paths(self.until, x), time, jnp.inf))
 
-    def update(self, carry: _Carry, step: Array, normals: PyTree, seeds: Array) -> _Carry:
+    def update(self, carry: _Carry, step: Array, normals: PyTree, seeds: _noise.Seed) -> _Carry:
         dt = jnp.asarray(_noise.at_step(self.dt, step), float)
         clock = Clock(step, carry.time.total, dt)
-        x = jax.vmap(lambda *own: advance(self.equation, self.scheme, clock, *own), -1, -1)(
+        x = jax.vmap(lambda *own: advance(self.equation, self.scheme, clock, *own))(
             carry.x, normals, seeds
         )
         time, observed, stopped_at = carry.time.add(dt), carry.observed, carry.stopped_at
         if stopped_at is not None:
-            x = select(jnp.isinf(stopped_at), x, carry.x)
+            x = jax.vmap(select)(jnp.isinf(stopped_at), x, carry.x)
             stopped_at = self.stop(stopped_at, x, time.total)
         if self.observe is not None:
             terms = jax.tree.map(lambda v: dt * v, (1.0, self.over_paths(self.observe, x)))
@@ -104,11 +104,9 @@ class _Block(eqx.Module):
         return _Carry(x, time, observed, stopped_at)
 
     def __call__(self, paths: Int32[Array, " paths"], starts: PyTree) -> tuple[PyTree, ...]:
-        if self.start is not None:
-            starts = jax.vmap(lambda _: self.start)(paths)
-        x = jax.tree.map(lambda leaf: jnp.moveaxis(leaf, 0, -1), starts)
-        seeds = jax.vmap(_noise.seed_of, (None, 0), -1)(self.key, paths)
-        like = jax.tree.map(lambda v: v[0], starts) if self.brownian is None else self.brownian
+        x = starts if self.start is None else jax.vmap(lambda _: self.start)(paths)
+        seeds = _noise.seed_of(self.key, paths)
+        like = jax.tree.map(lambda leaf: leaf[0], x) if self.brownian is None else self.brownian
         zero = jnp.zeros(())
         sums = self.observe and (zero, self.over_paths(self.observe, x))
         sums = jax.tree.map(lambda v: jnp.zeros_like(zero * v), sums)
@@ -120,7 +118,8 @@ class _Block(eqx.Module):
             def update(carry: _Carry, i: Array, normals: PyTree) -> _Carry:
                 return self.update(carry, first + i, normals, seeds)
 
-            return run(update, carry, steps, first=first, seeds=seeds, like=like)
+            even = not (self.every or 0) % 2
+            return run(update, carry, steps, first=first, even=even, seeds=seeds, like=like)
 
         def snapshot(carry: _Carry) -> PyTree:
             return self.over_paths(self.record, carry.x), jnp.full(len(paths), carry.time.total)
@@ -133,36 +132,26 @@ class _Block(eqx.Module):
                 carry,
                 jnp.arange(0, done, every, dtype=jnp.int32),
             )
-            kept = jax.tree.map(lambda a, b: jnp.concatenate([a, b[None]]), kept, snapshot(carry))
+            kept = jax.tree.map(
+                lambda early, last: jnp.concatenate([early, last[None]]).swapaxes(0, 1),
+                kept,
+                snapshot(carry),
+            )
         if done < self.steps:
             carry = segment(carry, done, self.steps - done)
 
         weight, total = carry.observed.total or (1, None)
-        status = jnp.where(jax.vmap(is_finite, -1)(carry.x), Status.OK, Status.DIVERGED)
+        status = jnp.where(jax.vmap(is_finite)(carry.x), Status.OK, Status.DIVERGED)
         settings = eqx.filter((self.equation, self.dt), eqx.is_inexact_array)
         invalid = jnp.any(jnp.array([jnp.isnan(v).any() for v in jax.tree.leaves(settings)]))
         status = jnp.where(invalid, Status.INVALID, status).astype(jnp.int32)
-        results = (
-            carry.x,
-            status,
-            *kept,
-            jax.tree.map(lambda v: v / weight, total),
-            carry.stopped_at,
-        )
-        return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), results)
+        average = jax.tree.map(lambda v: v / weight, total)
+        return carry.x, status, *kept, average, carry.stopped_at
 
 
 def one_start(name: str, start: PyTree, n_paths: Any, options: Options) -> PyTree:
     """The start of a single path, for checking the user's functions on."""
-    if not options.get("per_path"):
-        return start
-    arrays, rest = eqx.partition(start, eqx.is_inexact_array)
-    if any(leaf.shape[:1] != (n_paths,) for leaf in jax.tree.leaves(arrays)):
-        raise ValueError(
-            f"with per_path=True, {name} must have a leading axis of n_paths={n_paths}, "
-            f"got shape {_state.shapes(start)}"
-        )
-    return eqx.combine(jax.tree.map(lambda v: np.zeros(v.shape[1:], v.dtype), arrays), rest)
+    return _state.row_like(name, start, n_paths) if options.get("per_path") else start
 
 
 def check_keeping(steps: int, every: Any, burn_in: Any) -> tuple[int | None, int]:
@@ -199,11 +188,9 @@ def integrate(
     if observe is not None:
         _state.output_of("observe", observe, single)
     if until is not None:
-        answer = _state.output_of("until", until, single)
-        if getattr(answer, "shape", None) != () or answer.dtype != bool:
-            raise ValueError(f"until must return one boolean, got {answer}")
-    size = _ensemble.size_of(single)
-    kept = _ensemble.size_of(_state.output_of("record", record, single)) if record else size
+        _state.require_boolean("until", until, single)
+    size = _state.size_of(single)
+    kept = _state.size_of(_state.output_of("record", record, single)) if record else size
     _ensemble.require_room(
         n_paths * (size + (kept * (steps // every + 1) if every else 0)),
         "lower n_paths, raise every, or use observe",

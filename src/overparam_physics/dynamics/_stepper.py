@@ -1,8 +1,4 @@
-"""The one SDE stepper: a step of one path, and a run of steps for a block of paths.
-
-In a block every leaf has the paths on its last axis, so that the CPU's vector lanes run over
-paths even where the state is a point in the plane.
-"""
+"""The one SDE stepper: a step of one path, and a run of steps for a block of paths."""
 
 import math
 from collections.abc import Callable
@@ -11,12 +7,13 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int32, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PyTree
 
 from .. import _noise
 
 SCHEMES = "euler", "heun"
-_NOISE_AHEAD = 2**13  # normals drawn at once: enough to vectorise one path, few enough for cache
+_SMALL = 4
+_NOISE_AHEAD = 2**12  # pairs drawn at once: enough to vectorise one path, few enough for cache
 
 Carry = TypeVar("Carry")
 
@@ -60,33 +57,60 @@ def run(
     carry: Carry,
     steps: int,
     *,
-    first: Int32[Array, "#paths"],
-    seeds: Array,
+    first: Int32[ArrayLike, "#paths"],
+    even: bool,
+    seeds: _noise.Seed,
     like: PyTree,
 ) -> Carry:
     """Call `update(carry, i, normals)` for i below `steps`, with the noise of step `first + i`.
 
-    Noise is drawn ahead of an inner loop. Otherwise XLA copies the generator into each kernel
-    that reads it, and into reductions that don't vectorise.
+    `first` is one step, or an even step for each path; `even` promises that it is even. Noise is
+    drawn ahead of an inner loop: otherwise XLA copies the generator into each kernel that reads
+    it, and into reductions that don't vectorise.
     """
-    paths = seeds.shape[-1]
-    size = paths * sum(leaf.size for leaf in jax.tree.leaves(like))
-    chunks = math.ceil(steps / max(2, min(256, _NOISE_AHEAD // max(size, 1))))
-    length = math.ceil(steps / chunks)
-    draw = jax.vmap(lambda seed, step: _noise.pairs(seed, step, like), -1, -1)
-    unpack = jax.vmap(lambda pairs: _noise.unpack(pairs, like), -1, -1)
+    paths, size = len(seeds[0]), sum(leaf.size for leaf in jax.tree.leaves(like))
+    chunks = math.ceil(steps / min(256, 2 * max(2, _NOISE_AHEAD // (paths * max(size, 1)))))
+    length = 2 * math.ceil(steps / chunks / 2)
+    odd = 0 if even else first & 1
+    path_axis = 1 if size <= _SMALL else 0
+    index = jnp.expand_dims(jnp.arange(size), path_axis)
+    seed, pair = jax.tree.map(
+        lambda v: jnp.expand_dims(jnp.broadcast_to(v, paths), 1 - path_axis), (seeds, first >> 1)
+    )
+    unflatten = jax.vmap(lambda flat: _noise.unflatten(flat, like), path_axis)
+    columns, join = _columns(carry)
 
-    def one(carry: Carry, inputs: tuple[Array, Array]) -> tuple[Carry, None]:
-        i, pairs = inputs
-        new = update(carry, i, unpack(pairs))
-        return (new if chunks * length == steps else select(i < steps, new, carry)), None
+    def chunk(number: Array, columns: PyTree) -> PyTree:
+        start = jnp.int32(number) * length
+        rows = start // 2 + jnp.arange(length // 2 + (not even))
+        pairs = _noise.pairs(seed, pair + rows[:, None, None], index)
 
-    def chunk(index: Array, carry: Carry) -> Carry:
-        indices = jnp.int32(index) * length + jnp.arange(length, dtype=jnp.int32)
-        pairs = jax.vmap(lambda i: draw(seeds, jnp.broadcast_to(first + i, paths)))(indices)
-        return lax.scan(one, carry, (indices, pairs))[0]
+        def one(i: Array, columns: PyTree) -> PyTree:
+            i = jnp.int32(i)
+            row = lax.dynamic_index_in_dim(pairs, (i + odd) >> 1, keepdims=False)
+            normals = unflatten(_noise.of_step(row, i + odd))
+            new = _columns(update(join(columns), start + i, normals))[0]
+            return new if chunks * length == steps else select(start + i < steps, new, columns)
 
-    return lax.fori_loop(0, chunks, chunk, carry)
+        return lax.fori_loop(0, length, one, columns)
+
+    return join(lax.fori_loop(0, chunks, chunk, columns))
+
+
+def _columns(tree: PyTree) -> tuple[PyTree, Callable[[PyTree], PyTree]]:
+    """Short vectors as an array for each coordinate, so that SIMD lanes run over the paths."""
+
+    def split(leaf: Array) -> Any:
+        return jnp.unstack(leaf, axis=1) if leaf.ndim == 2 and 0 < leaf.shape[1] <= _SMALL else leaf
+
+    def join(_: Array, parts: Any) -> Array:
+        if not isinstance(parts, tuple):
+            return parts
+        # Unlike a concatenation, a selection fuses with what reads it.
+        columns = jnp.broadcast_arrays(jnp.arange(len(parts)), *(part[:, None] for part in parts))
+        return lax.select_n(*columns)
+
+    return jax.tree.map(split, tree), lambda columns: jax.tree.map(join, tree, columns)
 
 
 def select(condition: Array, new: Any, old: Any) -> Any:

@@ -65,7 +65,7 @@ class GaussianWells(eqx.Module):
             return -depth * jnp.exp(_squared_norm(x - center) * (-0.5 / width**2))
 
         wells = self.centers, self.widths, self.depths
-        if len(self.centers) > _UNROLLED:
+        if max(self.centers.shape) > _UNROLLED:
             return jnp.sum(jax.vmap(well)(*wells))
         first, *others = map(well, *wells)
         return sum(others, first)
