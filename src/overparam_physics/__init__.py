@@ -10,20 +10,27 @@ from . import (
     models,
     optimizers,
     plot,
+    sweeps,
     training,
 )
+from .sweeps import capacity_sweep, load, load_model, sweep
 from .training import train
 
 __all__ = [
     "analysis",
+    "capacity_sweep",
     "data",
     "dynamics",
     "flatness",
     "kinetics",
     "landscapes",
+    "load",
+    "load_model",
     "models",
     "optimizers",
     "plot",
+    "sweep",
+    "sweeps",
     "train",
     "training",
 ]

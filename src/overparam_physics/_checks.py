@@ -73,6 +73,15 @@ def accepts(function: Callable[..., Any], name: str) -> bool:
     return name in inspect.signature(function).parameters
 
 
+def takes(function: Callable[..., Any], positional: int, *keywords: str) -> bool:
+    """Whether `function` can be called with just these arguments."""
+    try:
+        inspect.signature(function).bind(*range(positional), **dict.fromkeys(keywords))
+    except TypeError:
+        return False
+    return True
+
+
 def named_functions(
     name: str, functions: Mapping[str, Any] | None, taken: Iterable[str]
 ) -> dict[str, Any]:

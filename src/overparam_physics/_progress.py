@@ -3,12 +3,14 @@
 from typing import Any
 
 
-def progress_bar(total: float, unit: str, show: bool) -> Any:
+def progress_bar(total: float, unit: str, show: bool, done: float = 0) -> Any:
     """A bar for a terminal or a notebook."""
     from tqdm.auto import tqdm
 
     layout = "{l_bar}{bar}| {n:.0f}/{total:.0f} {unit}s [{elapsed}<{remaining}{postfix}]"
-    return tqdm(total=total, unit=unit, disable=not show, bar_format=layout, smoothing=0.05)
+    return tqdm(
+        total=total, initial=done, unit=unit, disable=not show, bar_format=layout, smoothing=0.05
+    )
 
 
 def attach_result(error: BaseException, result: Any) -> None:

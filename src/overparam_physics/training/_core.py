@@ -1,5 +1,6 @@
 """The one training loop. Pure: it works under `jit` and `vmap`."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -52,9 +53,10 @@ def start(model: Any, optimizer: optax.GradientTransformation) -> State:
     return jax.tree.map(lambda x: jnp.asarray(x, jnp.asarray(x).dtype), state)
 
 
-def selection_split(data: Dataset) -> int:
+def selection_split(splits: Iterable[str]) -> int:
     """The index of the split that selects: validation, else training, and never test."""
-    return list(data.splits).index("train" if data.validation is None else "validation")
+    names = list(splits)
+    return names.index("validation" if "validation" in names else "train")
 
 
 def _evaluate(model: Any, data: Dataset, procedure: Procedure) -> Evaluations:
@@ -133,7 +135,7 @@ def advance(
 
         def record(selected: PyTree, best: Array, log: Evaluations) -> tuple[Any, ...]:
             found = evaluate(state.params)
-            loss = found.scores[selection_split(data), 0]
+            loss = found.scores[selection_split(data.splits), 0]
             # An evaluation off the grid selects nothing here: a longer run would not make it.
             better = on_grid & (loss < best)
             selected, best = optax.tree.where(better, (state.params, loss), (selected, best))

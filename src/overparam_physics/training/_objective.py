@@ -62,6 +62,16 @@ class Procedure:
         return jnp.stack([jnp.mean(f(predictions, targets)).astype(float) for f in functions])
 
 
+def check_batch_size(batch_size: int | None, n: int) -> int | None:
+    """The batch size, or None where it is all `n` samples."""
+    if batch_size is not None and (batch_size := _checks.count("batch_size", batch_size)) > n:
+        raise ValueError(
+            f"batch_size={batch_size} is larger than the {n} training samples; "
+            "give a smaller one, or None for the full batch"
+        )
+    return None if batch_size == n else batch_size
+
+
 def procedure_for(
     data: Dataset,
     batch_size: int | None,
@@ -72,17 +82,11 @@ def procedure_for(
     """The user's arguments, checked and with their defaults."""
     if not isinstance(data, Dataset):
         raise TypeError(f"data must be a Dataset, as from_arrays makes, got {type(data).__name__}")
-    n = len(data.train)
-    if batch_size is not None and (batch_size := _checks.count("batch_size", batch_size)) > n:
-        raise ValueError(
-            f"batch_size={batch_size} is larger than the {n} training samples; "
-            "give a smaller one, or None for the full batch"
-        )
     if loss is not None and not callable(loss):
         raise TypeError(f"loss must be a function (predictions, targets), got {loss!r}")
     named = _checks.named_functions("metrics", metrics, taken=("loss", "step", "split"))
     return Procedure(
-        None if batch_size == n else batch_size,
+        check_batch_size(batch_size, len(data.train)),
         _checks.count("eval_every", eval_every),
         loss or (cross_entropy if data.classes else mean_squared_error),
         tuple(named.items()),

@@ -112,7 +112,7 @@ def train(
             {name: (("step", "split"), scores[..., i]) for i, name in enumerate(names)},
             {"step": at, "split": list(data.splits)},
         )
-        selecting = scores[:, selection_split(data), 0]
+        selecting = scores[:, selection_split(data.splits), 0]
         selected = selected_params(state, selecting) if at[-1] == steps else state.selected
         diverged = bool(has_diverged(scores[:, 0, 0]))
         return Trained(

@@ -1,0 +1,1 @@
+"""The capacity sweep, as a job for the engine."""

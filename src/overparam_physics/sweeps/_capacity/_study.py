@@ -1,0 +1,102 @@
+"""A capacity sweep's ingredients, and which of them each run gets."""
+
+import dataclasses
+import math
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.random as jr
+import numpy as np
+
+from ...data import Dataset
+from ...training._objective import Procedure
+from .._identity import Pinned
+from .._job import Run
+from .._memory import nbytes
+from ._program import STREAMS, Program, Replica, stream_key
+
+_CACHE_BYTES = 2**30
+_drawing = threading.Lock()  # the user's function need not be safe in threads
+
+
+def seed_of(run: Run, stream: str) -> int:
+    at = dict(run)
+    return int(at.get(f"{stream}_seed", at["seed"]))
+
+
+@dataclass
+class Source:
+    """The data of each run: drawn for its seed, or taken from a fixed data set."""
+
+    data: Dataset | Callable[..., Dataset]
+    _drawn: dict[tuple[int, int], Dataset] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.data, Dataset):  # on the host, taking rows compiles nothing
+            self.data = jax.device_get(self.data)
+
+    def draw(self, n_train: int, seed: int) -> Dataset:
+        assert not isinstance(self.data, Dataset)
+        with _drawing:
+            if (n_train, seed) not in self._drawn:
+                data = self.data(n_train, key=stream_key("data", np.uint32(seed)))
+                if not isinstance(data, Dataset) or len(data.train) != n_train:
+                    raise ValueError(
+                        f"data({n_train}, key=...) must give a Dataset with that many training "
+                        f"samples, got {data!r}"
+                    )
+                if len(self._drawn) * nbytes(data) > _CACHE_BYTES:
+                    self._drawn.clear()
+                self._drawn[n_train, seed] = jax.device_get(data)
+            return self._drawn[n_train, seed]
+
+    def differs_by_run(self, run: Run) -> bool:
+        return not isinstance(self.data, Dataset) or "data_seed" in dict(run)
+
+    def of(self, run: Run) -> Dataset:
+        n_train, seed = int(dict(run)["n_train"]), seed_of(run, "data")
+        if not isinstance(self.data, Dataset):
+            # The test split follows `seed`, so it holds still along a `data_seed` axis.
+            held = self.draw(n_train, int(dict(run)["seed"]))
+            return eqx.tree_at(lambda data: data.test, self.draw(n_train, seed), held.test)
+        rows: Any = slice(n_train)
+        if "data_seed" in dict(run):
+            key = stream_key("data", np.uint32(seed))
+            rows = np.asarray(jr.permutation(key, len(self.data.train)))[:n_train]
+        return eqx.tree_at(lambda data: data.train, self.data, self.data.train.take(rows))
+
+
+@dataclass(frozen=True)
+class Study:
+    source: Source
+    build: Pinned
+    optimizers: dict[str, Pinned]
+    procedure: Procedure  # of the full batch
+    model_axes: tuple[str, ...]
+    optimizer_axes: tuple[str, ...]
+
+    def program(self, run: Run) -> Program:
+        at = dict(run)
+        batch = at["batch_size"]
+        batch = None if batch in (math.inf, at["n_train"]) else int(batch)
+        return Program(
+            self.build,
+            int(at["width"]),
+            tuple((name, at[name]) for name in self.model_axes),
+            self.optimizers[str(at["optimizer"])],
+            tuple((name, at[name]) for name in self.optimizer_axes if isinstance(at[name], str)),
+            dataclasses.replace(self.procedure, batch_size=batch),
+        )
+
+    def replica(self, run: Run) -> Replica:
+        at = dict(run)
+        numerical = [name for name in self.optimizer_axes if not isinstance(at[name], str)]
+        return Replica(
+            {stream: np.asarray(seed_of(run, stream), np.uint32) for stream in STREAMS},
+            np.asarray(at["label_noise"], float),
+            {name: np.asarray(at[name], float) for name in numerical},
+        )

@@ -1,0 +1,92 @@
+"""Training the runs of one task, from their start or from saved states."""
+
+import functools
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from ...training._chunks import chunks
+from ...training._core import Clock, Evaluations, State
+from .._grid import padded
+from .._job import Arrays, Record, Task, Tick
+from . import _packing
+from ._program import begin, chunk
+from ._study import Study
+
+
+def _stack(trees: list[PyTree]) -> PyTree:
+    return jax.tree.map(lambda *rows: np.stack(rows), *trees)
+
+
+def _row(tree: PyTree, row: int) -> PyTree:
+    return jax.tree.map(lambda x: x[row] if eqx.is_array(x) else x, tree)
+
+
+class Batch:
+    """Runs that train side by side under one compiled program."""
+
+    def __init__(self, study: Study, task: Task, saved: list[Record]) -> None:
+        runs, source = padded(task), study.source
+        axis = 0 if source.differs_by_run(runs[0]) else None
+        data = _stack([source.of(run) for run in runs]) if axis == 0 else source.of(runs[0])
+        replicas = _stack([study.replica(run) for run in runs])
+        data, replicas = jax.device_put((data, replicas), jax.config.values["jax_default_device"])
+        self._task, self._program = task, study.program(runs[0])
+        self._arguments = self._program, data, axis, replicas
+        self._states, self._initial, baselines = begin(*self._arguments)
+        self.baselines = np.asarray(baselines)
+        self.clock: Any = Clock()
+        self._logs: list[Evaluations] = []
+        if saved:
+            self._restore(
+                [record.state for record in saved + saved[-1:] * (len(runs) - len(saved))]
+            )
+
+    def _restore(self, saved: list[Arrays]) -> None:
+        like = _row(_packing.to_host(self._states), 0)._asdict()
+        rows = [
+            State(**{k: _packing.unpack(k, state, v) for k, v in like.items()}) for state in saved
+        ]
+        self._states = _packing.to_device(_stack(rows), self._states)
+        self.clock = Clock(*saved[0]["clock"])
+        self._logs = [_stack([Evaluations(state["scores"], state["constant"]) for state in saved])]
+
+    def train(self, steps: int, tick: Tick) -> None:
+        """Up to `steps`, or until told to hand back."""
+        advance = functools.partial(chunk, *self._arguments)
+        every = self._program.procedure.eval_every
+        for states, clock, log in chunks(advance, self._states, self.clock, steps, every):
+            self._states, self.clock = states, clock
+            if log.constant.size or not self._logs:
+                self._logs.append(log)
+            if tick(len(self._task.runs) * int(self.clock.step) / steps):
+                break
+
+    @functools.cached_property
+    def _on_host(self) -> tuple[State, Evaluations]:
+        logs = (np.concatenate(parts, axis=1) for parts in zip(*self._logs, strict=True))
+        return _packing.to_host(self._states), Evaluations(*logs)
+
+    def evaluations(self, row: int) -> Evaluations:
+        return _row(self._on_host[1], row)
+
+    def model(self, row: int) -> Any:
+        return eqx.combine(
+            jax.device_put(_row(self._on_host[0].params, row)), _row(self._initial, row)
+        )
+
+    def state(self, row: int) -> Arrays:
+        """Everything that the run needs to go on. An evaluation off the grid is left out."""
+        state, log = _row(self._on_host, row)
+        made = int(self.clock.evaluations)
+        arrays = {
+            "clock": np.array(self.clock),
+            "scores": log.scores[:made],
+            "constant": log.constant[:made],
+        }
+        for name, tree in state._asdict().items():
+            arrays |= _packing.pack(name, tree)
+        return arrays

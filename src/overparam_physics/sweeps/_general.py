@@ -1,0 +1,218 @@
+"""A sweep of any function over a grid."""
+
+import functools
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import equinox as eqx
+import jax
+import jax.random as jr
+import numpy as np
+from jaxtyping import Array
+
+from .. import _checks
+from .._precision import full_precision
+from . import _memory
+from ._engine import run_job
+from ._grid import batches, check_axis, check_seeds, padded, replica_count
+from ._identity import Pinned, describe_function, describe_value
+from ._job import Arrays, Layout, Record, Run, Task, Tick, Value
+from ._result import RESERVED
+from ._store import Folder
+from ._workers import local_slots
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_HOLD_SECONDS = 0.5  # how long a finished run may wait for the rest of its task
+_MAX_REPLICAS = 64
+_BATCH_BYTES = 2**20  # of working arrays: larger runs gain nothing from sharing a batch
+_key = jax.jit(jr.key)
+
+
+def _named(outputs: Any) -> dict[str, Any]:
+    return dict(outputs) if isinstance(outputs, Mapping) else {"value": outputs}
+
+
+@eqx.filter_jit
+def _vectorized(
+    function: Pinned, static: tuple[tuple[str, Value], ...], seeds: Array, traced: dict[str, Array]
+) -> dict[str, Array]:
+    def one(seed: Array, settings: dict[str, Array]) -> dict[str, Array]:
+        return _named(function.value(jr.key(seed), **dict(static), **settings))
+
+    with full_precision():
+        return jax.vmap(one)(seeds, traced)
+
+
+@dataclass
+class _FunctionJob:
+    layout: Layout
+    function: Pinned
+    traced: tuple[str, ...]
+    experiment: Mapping[str, Any] | None
+    cost: Callable[..., float] | None
+
+    @functools.cached_property
+    def _description(self) -> dict[str, Any]:
+        if self.experiment is None:
+            return describe_function("function", self.function.value)
+        entries: dict[str, Any] = {"experiment's settings": sorted(self.experiment)}
+        for name, value in self.experiment.items():
+            entries |= describe_value(name, value)
+        return entries
+
+    def describe(self, layout: Layout) -> dict[str, Any]:
+        return {"dims": self.layout.dims, "coords": self.layout.coords} | self._description
+
+    def lacks(self, outputs: Arrays) -> bool:
+        return False
+
+    def _static(self, run: Run) -> Run:
+        return tuple(item for item in run if item[0] not in (*self.traced, "seed"))
+
+    def _arguments(self, runs: Sequence[Run]) -> tuple[Any, ...]:
+        def column(name: str) -> np.ndarray:
+            dtype = np.asarray(self.layout.axes[name]).dtype
+            return np.array([dict(run)[name] for run in runs], dtype)
+
+        traced = {name: column(name) for name in self.traced if name != "seed"}
+        return self.function, self._static(runs[0]), column("seed").astype(np.uint32), traced
+
+    def _footprint(self, run: Run) -> int:
+        """Bytes of one run's arrays, read from its trace."""
+        try:
+            jaxpr, outputs, _ = eqx.filter_make_jaxpr(_vectorized)(*self._arguments([run]))
+        except Exception:  # it will fail again when it runs, and be reported with the others
+            return 0
+        size = sum(_memory.nbytes(output) for output in jax.tree.leaves(outputs))
+        _memory.check_result(self.layout.size, size)
+        footprint = 4 * _memory.largest_array(jaxpr.jaxpr)
+        _memory.check_run(f"the run {dict(run)}", footprint)
+        return footprint
+
+    def plan(self, pending: dict[Run, int]) -> list[Task]:
+        def cost(run: Run) -> float:
+            return self.cost(**{k: v for k, v in run if k != "seed"}) if self.cost else 0
+
+        if not self.traced:
+            # Many tasks for each worker, or one long task would leave the others idle at the end.
+            size = min(max(len(pending) // (32 * len(local_slots())), 1), 256)
+            ordered = sorted(pending, key=cost, reverse=True)
+            return [Task(runs, cost=cost(runs[0])) for runs in batches(ordered, size)]
+        groups: dict[Run, list[Run]] = {}
+        for run in pending:
+            groups.setdefault(self._static(run), []).append(run)
+        size = math.prod(len(self.layout.axes[name]) for name in {*self.traced, "seed"})
+        tasks = []
+        for group in groups.values():
+            footprint = self._footprint(group[0])
+            most = min(_BATCH_BYTES // max(footprint, 1), _MAX_REPLICAS)
+            replicas = replica_count(size, most, groups=self.layout.size // size)
+            tasks += [
+                Task(runs, replicas, max(map(cost, runs)), replicas * footprint)
+                for runs in batches(group, replicas)
+            ]
+        return tasks
+
+    def _record(self, run: Run, outputs: Any) -> Record:
+        arrays = {name: np.asarray(value) for name, value in _named(outputs).items()}
+        _checks.free_names(
+            "function's result", arrays, [*RESERVED, *self.layout.axes, *self.layout.coords]
+        )
+        if not arrays:
+            raise ValueError("function must return at least one array")
+        for name, array in arrays.items():
+            if array.dtype.kind not in "biuf":
+                raise TypeError(f"function must return real arrays, but {name!r} has {array.dtype}")
+            dims = self.layout.dims_of(name, array.ndim)
+            labels = [self.layout.coords.get(dim) for dim in dims]
+            if len(dims) != array.ndim or any(
+                label and len(label[1]) != size
+                for label, size in zip(labels, array.shape, strict=True)
+            ):
+                raise ValueError(
+                    f"{name!r} has shape {array.shape}, against its dims {dims} and their coords"
+                )
+        return Record(run, arrays)
+
+    def work(self, task: Task, saved: list[Record], tick: Tick) -> list[Record]:
+        if self.traced:
+            outputs = jax.device_get(_vectorized(*self._arguments(padded(task))))
+            return [
+                self._record(run, {name: array[row] for name, array in outputs.items()})
+                for row, run in enumerate(task.runs)
+            ]
+        records, began = [], time.monotonic()
+        for run in task.runs:
+            settings = dict(run)
+            try:
+                with full_precision():
+                    outputs = self.function.value(_key(np.uint32(settings.pop("seed"))), **settings)
+                records.append(self._record(run, outputs))
+            except Exception as error:
+                records.append(Record(run, error=error))
+            if tick(len(records)) or time.monotonic() > began + _HOLD_SECONDS:
+                break
+        return records
+
+
+def sweep(
+    function: Callable[..., Any],
+    grid: Mapping[str, Any],
+    *,
+    seeds: int | Iterable[int] = 1,
+    traced: str | Iterable[str] = (),
+    dims: Mapping[str, str | Sequence[str]] | None = None,
+    coords: Mapping[str, Any] | None = None,
+    experiment: Mapping[str, Any] | None = None,
+    cost: Callable[..., float] | None = None,
+    store: Folder | None = None,
+    executor: Any = None,
+    progress: bool = True,
+) -> "xr.Dataset":
+    """Call `function(key, **settings)` at every point of a grid, for every seed.
+
+    The function returns a dictionary of arrays, or one array that becomes `value`. It is called
+    from several threads at once. A run that raises is reported in a warning and in the variable
+    `error`, and the others go on. This loops on the host; an exception that ends it, such as
+    Ctrl-C, has the finished runs as its `result`.
+
+    Args:
+        grid: numbers or strings for each setting. A single value becomes a scalar coordinate.
+        seeds: a count or a list. The key is `jax.random.key(seed)`, whatever the settings.
+        traced: settings to pass as traced scalars, under `jit` and `vmap`; they and the seeds
+            then add no compilation. `"seed"` alone vectorises over the seeds.
+        dims: the names of an output's own dimensions.
+        coords: labels for those dimensions.
+        experiment: the fixed settings and arrays that a store must match. By default it must
+            match the function's code and the values that it reads.
+        cost: an estimate of a run's time from its settings, so that the longest start first.
+        store: a folder that keeps finished runs, and supplies them to later calls.
+        executor: a Dask `Client` or a `concurrent.futures.Executor`. By default, all local devices.
+    """
+    if not callable(function):
+        raise TypeError(f"function must be callable as function(key, **settings), got {function!r}")
+    if not isinstance(grid, Mapping):
+        raise TypeError(f"grid must be a dictionary of values by name, got {grid!r}")
+    _checks.free_names("grid", grid, (*RESERVED, "seed"))
+    axes = {name: check_axis(name, values) for name, values in grid.items()}
+    axes["seed"] = check_seeds("seeds", seeds)
+    traced = (traced,) if isinstance(traced, str) else tuple(traced)
+    for name in traced:
+        if name not in axes or isinstance(axes[name][0], str):
+            raise ValueError(f"traced must name numerical settings of the grid, got {name!r}")
+    _checks.free_names("coords", coords or {}, (*RESERVED, *axes))
+    layout = Layout(
+        axes,
+        fixed=[name for name, values in grid.items() if not _checks.is_many(values)],
+        dims={k: [v] if isinstance(v, str) else list(v) for k, v in (dims or {}).items()},
+        coords={k: [[k], np.asarray(v).tolist()] for k, v in (coords or {}).items()},
+    )
+    for own in layout.dims.values():
+        _checks.free_names("dims", own, (*RESERVED, *axes))
+    job = _FunctionJob(layout, Pinned.of(function), traced, experiment, cost)
+    return run_job(job, store, executor, progress)

@@ -1,0 +1,129 @@
+"""Where tasks run: threads over the local devices, or an executor."""
+
+import functools
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+from .._threads import cores, with_caller_config
+from ._job import Job, Record, Task
+from ._memory import device_memory
+from ._store import environment
+
+# A task hands back its state this often, which bounds what a kill can cost.
+SLICE_SECONDS = 45.0
+Outcome = tuple[list[Record], dict[str, str]]
+
+
+def local_slots() -> list[Any]:
+    """The device of each thread: a thread a core, or two a GPU so that it never waits."""
+    chosen = jax.config.values["jax_default_device"]
+    devices = [chosen] if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)
+    threads = max(cores(), len(devices)) if devices[0].platform == "cpu" else 2 * len(devices)
+    return [devices[i % len(devices)] for i in range(threads)]
+
+
+def _slice(
+    job: Job, task: Task, saved: list[Record], seconds: float, stop: Callable[[float], bool]
+) -> Outcome:
+    deadline = time.monotonic() + seconds
+    records = job.work(task, saved, lambda done: stop(done) or time.monotonic() > deadline)
+    return records, environment()
+
+
+class Threads:
+    """Each thread drives its own compiled loop, which releases the GIL."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._slots, self._limit = job, local_slots(), device_memory()
+        self._pool = ThreadPoolExecutor(len(self._slots), "sweep")
+        self._free = queue.SimpleQueue()
+        for device in self._slots:
+            self._free.put(device)
+        self._stop = threading.Event()
+        self.progress: dict[Task, float] = {}
+
+    def has_room(self, task: Task, running: list[Task]) -> bool:
+        memories = 1 if self._slots[0].platform == "cpu" else len(set(self._slots))
+        fits = task.memory + sum(other.memory for other in running) <= memories * self._limit
+        return not running or (fits and len(running) < len(self._slots))
+
+    def submit(self, task: Task, saved: list[Record]) -> Any:
+        def report(done: float) -> bool:
+            self.progress[task] = done
+            return self._stop.is_set()
+
+        def work() -> Outcome:
+            device = self._free.get()
+            try:
+                with jax.default_device(device):
+                    return _slice(self._job, task, saved, SLICE_SECONDS, report)
+            finally:
+                self._free.put(device)
+
+        return self._pool.submit(with_caller_config(work))
+
+    def stop(self, futures: list[Any]) -> None:
+        self._stop.set()
+        self._pool.shutdown(wait=False)
+
+
+@functools.lru_cache(maxsize=1)
+def _unpickled(job: bytes, x64: bool) -> Job:
+    """Cached, so that a worker keeps the same functions, and with them its compiled loops."""
+    return pickle.loads(job)
+
+
+def _remote_slice(job: bytes, task: Task, saved: list[Record], seconds: float) -> Outcome:
+    # Unpickled here, under the caller's settings: elsewhere JAX would round float64 arrays.
+    unpickled = _unpickled(job, jax.config.values["jax_enable_x64"])
+    return _slice(unpickled, task, saved, seconds, lambda _: False)
+
+
+class Remote:
+    """A Dask client, or any `concurrent.futures` executor. Workers need no access to the store."""
+
+    def __init__(self, job: Job, executor: Any) -> None:
+        import cloudpickle
+
+        self._executor, self._job = executor, cloudpickle.dumps(job)
+        self._is_dask = not isinstance(executor, Executor)
+        if self._is_dask:
+            # A task rather than scattered data, so that it outlives the worker that holds it.
+            self._job = executor.submit(bytes, self._job, pure=False)
+        self._work = functools.partial(_call, cloudpickle.dumps(with_caller_config(_remote_slice)))
+        self._window, self._counted = 256, 0.0
+        self.progress: dict[Task, float] = {}
+
+    def has_room(self, task: Task, running: list[Task]) -> bool:
+        if self._is_dask and time.monotonic() > self._counted + 1:
+            # More than there are threads, so that no worker waits and an adaptive cluster grows.
+            self._window = 2 * sum(self._executor.nthreads().values()) + 2
+            self._counted = time.monotonic()
+        return len(running) < self._window
+
+    def submit(self, task: Task, saved: list[Record]) -> Any:
+        options = {"pure": False, "priority": task.cost} if self._is_dask else {}
+        arguments = pickle.dumps((task, saved, SLICE_SECONDS))  # opaque, or Dask would walk them
+        return self._executor.submit(self._work, self._job, arguments, **options)
+
+    def stop(self, futures: list[Any]) -> None:
+        for future in futures:
+            future.cancel()
+
+
+def _call(function: bytes, job: bytes, arguments: bytes) -> Outcome:
+    return pickle.loads(function)(job, *pickle.loads(arguments))
+
+
+def check_executor(executor: Any) -> None:
+    if not (executor is None or isinstance(executor, Executor) or hasattr(executor, "nthreads")):
+        raise TypeError(
+            f"executor must be a Dask Client or a concurrent.futures.Executor, got {executor!r}"
+        )
