@@ -36,7 +36,7 @@ def coefficient(loss, *, temperature=1e-3, confinement=1e-3, dt=0.05):
 )
 def test_learning_coefficient(loss, dt, expected):
     result = coefficient(loss, dt=dt)
-    assert result.value == pytest.approx(expected, abs=3.5 * result.stderr)
+    assert result.value == pytest.approx(expected, abs=3.5 * float(result.stderr))
     assert result.stderr < 0.03 * expected
     assert not result.diagnostics.left_basin
 
@@ -68,7 +68,7 @@ def test_sampled_free_energy_against_quadrature(terms):
     along_x = integrate.quad(weight, -4, 4)[0]
     settings = {"temperature": theta, "confinement": gamma, "dt": 0.05, "steps": 40_000}
     result = flatness.sampled_free_energy(polynomial(**terms), [0.0, 0.0], **settings, key=KEY)
-    tolerance = 3.5 * result.stderr
+    tolerance = 3.5 * float(result.stderr)
     assert result.ok
     assert result.stderr < 0.02 * result.excess
     assert result.value == pytest.approx(-theta * np.log(along_x * free), abs=tolerance)

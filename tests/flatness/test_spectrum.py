@@ -25,13 +25,13 @@ def test_rescaling_a_relu_net_moves_the_trace_but_not_the_sharpness(net):
     weights = np.asarray(ravel_pytree(eqx.filter(model, eqx.is_array))[0])
     sharpness = flatness.sharpness(loss, model, key=KEY, probes=400)
     expected = weights**2 @ hessian.diagonal()
-    assert sharpness.value == pytest.approx(expected, abs=3 * sharpness.stderr)
+    assert sharpness.value == pytest.approx(expected, abs=3 * float(sharpness.stderr))
 
     factors = np.geomspace(0.1, 30, 12, dtype="f")  # one for each hidden unit
     scaled = [model.weights[0] * factors[:, None], model.weights[1] / factors]
     rescaled = eqx.tree_at(lambda m: m.weights, model, scaled)
     again = flatness.sharpness(loss, rescaled, key=KEY, probes=400)
-    assert again.value == pytest.approx(sharpness.value, rel=1e-4)
+    assert again.value == pytest.approx(float(sharpness.value), rel=1e-4)
     assert flatness.hessian_trace(loss, rescaled, key=KEY, probes=400).value > 10 * hessian.trace()
 
 

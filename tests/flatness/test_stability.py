@@ -36,7 +36,7 @@ def test_stability_is_the_gap_of_a_gaussian_mean():
 
     results = jax.jit(jax.vmap(measure))(jr.split(jr.key(0), 4000))
     for values in (results.signed.value, results.gap.value):
-        stderr = np.std(values) / np.sqrt(4000)
+        stderr = float(np.std(values)) / np.sqrt(4000)
         assert np.mean(values) == pytest.approx(2 * D * SIGMA**2 / N, abs=3 * stderr)
         assert stderr < 0.01
 

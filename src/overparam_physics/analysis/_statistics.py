@@ -87,7 +87,8 @@ def summarise(logs: Table, *, paired: bool) -> Summary:
         # A few seeds often agree by luck. Flooring the variance by its neighbours' guards
         # against that; the freedom it earns is checked in benchmarks/verdict.py.
         around = np.lib.stride_tricks.sliding_window_view(np.pad(variance, 1, "reflect"), 3)
-        variance, freedom = np.maximum(variance, np.median(around, axis=-1)), 2 * freedom
+        variance = np.maximum(variance, np.median(around, axis=-1))
+        freedom *= np.where(h < n, 1.5, 2)
     return Summary(center, np.maximum(variance, _ROUNDING**2), freedom)
 
 

@@ -16,12 +16,17 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from .. import _noise
 from ._objective import Vectors
 
+# Vectors are held in short pieces. A float32 dot product of a million terms in one run is off
+# by up to 3e-4; in pieces it is off by 1e-6, and each piece stays in the cache.
+_PIECE = 512
+Rows = Float[Array, "piece row entry"]
+
 
 class _State(NamedTuple):
-    basis: Float[Array, "m d"]  # orthonormal rows, then zeros
-    images: Float[Array, "m d"]  # the Hessian times each
+    basis: Rows  # m of them: orthonormal rows, then zeros
+    images: Rows  # the Hessian times each
     projected: Float[Array, "m m"]
-    block: Float[Array, "b d"]  # what is left of the last products, or zeros to start afresh
+    block: Rows  # what is left of the last products, or zeros to start afresh
     values: Float[Array, " m"]  # Ritz values, descending
     rotation: Float[Array, "m m"]  # and their vectors, as rows
     used: Int[Array, ""]
@@ -35,32 +40,50 @@ def basis_size(k: int, block: int) -> int:
     return 2 * k + 10 + 3 * block
 
 
-def _without(rows: Vectors, basis: Vectors) -> Vectors:
-    return rows - (rows @ basis.T) @ basis
+def _cut(vectors: Vectors) -> Rows:
+    padded = jnp.pad(vectors, ((0, 0), (0, -vectors.shape[1] % _PIECE)))
+    return padded.reshape(len(vectors), -1, _PIECE).swapaxes(0, 1)
 
 
-def _whiten(rows: Vectors) -> tuple[Vectors, Float[Array, " b"]]:
+def _join(rows: Rows, size: int) -> Vectors:
+    return rows.swapaxes(0, 1).reshape(rows.shape[1], -1)[:, :size]
+
+
+def _overlaps(rows: Rows, basis: Rows) -> Float[Array, "row basis"]:
+    return jnp.einsum("pme,pre->pmr", basis, rows).sum(axis=0).T
+
+
+def _mix(weights: Float[Array, "new row"], rows: Rows) -> Rows:
+    return jnp.broadcast_to(weights, (len(rows), *weights.shape)) @ rows
+
+
+def _whiten(rows: Rows) -> tuple[Rows, Float[Array, " b"]]:
     """Orthonormal rows with the same span, and the singular values."""
-    squares, axes = jnp.linalg.eigh(rows @ rows.T)
+    squares, axes = jnp.linalg.eigh(_overlaps(rows, rows))
     lengths = jnp.sqrt(jnp.maximum(squares, 0))
-    return (axes / jnp.where(lengths > 0, lengths, 1)).T @ rows, lengths
+    return _mix((axes / jnp.where(lengths > 0, lengths, 1)).T, rows), lengths
 
 
-def _orthonormal(block: Vectors, basis: Vectors, seed: _noise.Seed) -> Vectors:
+def _orthonormal(block: Rows, basis: Rows, size: int, seed: _noise.Seed) -> Rows:
     """New rows for the basis. A direction that has run out is replaced by a random one."""
-    rows, lengths = _whiten(_without(_whiten(block)[0], basis))
 
-    def repair(carry: tuple) -> tuple:
-        rows, lengths, attempt = carry
-        noise = _noise.normal(seed, attempt, rows) / math.sqrt(rows.shape[1])
-        rows = jnp.where(lengths[:, None] < 1e-3, noise, rows)
-        return *_whiten(_without(rows, basis)), attempt + 1
+    def attempt(carry: tuple) -> tuple:
+        rows, lengths, count = carry
+
+        def refill() -> Rows:
+            noise = _noise.normal(seed, count, _join(rows, size)) / math.sqrt(size)
+            return jnp.where(lengths[:, None] < 1e-3, _cut(noise), rows)
+
+        fresh = lax.cond(lengths.min() < 1e-3, refill, lambda: rows)
+        return *_whiten(fresh - _mix(_overlaps(fresh, basis), basis)), count + 1
 
     # Rows that were already orthonormal and new come through with lengths near one.
     def unsure(carry: tuple) -> Array:
-        return (jnp.abs(carry[1] - 1) > 0.3).any() & (carry[2] < 8)
+        _, lengths, count = carry
+        return (count == 0) | ((jnp.abs(lengths - 1) > 0.3).any() & (count < 8))
 
-    return lax.while_loop(unsure, repair, (rows, lengths, 0))[0]
+    rows, lengths = _whiten(block)
+    return lax.while_loop(unsure, attempt, (rows, jnp.sign(lengths), 0))[0]
 
 
 def top_eigenpairs(
@@ -73,15 +96,15 @@ def top_eigenpairs(
     key: PRNGKeyArray,
 ) -> tuple[Array, Vectors, Vectors, Array, Array, Array]:
     """Values, vectors, their images, the matrix's norm, the products used, and success."""
-    m = basis_size(k, block)
+    d, m = like.size, basis_size(k, block)
     kept, rank = k + (m - k) // 3, jnp.arange(m)
 
     def restart(s: _State) -> _State:
         used = jnp.where(s.settled, k, kept)
         rotation = jnp.where(rank[:, None] < used, s.rotation, 0)
         return s._replace(
-            basis=rotation @ s.basis,
-            images=rotation @ s.images,
+            basis=_mix(rotation, s.basis),
+            images=_mix(rotation, s.images),
             projected=jnp.diag(jnp.where(rank < used, s.values, 0)),
             block=jnp.where(s.settled, 0, s.block),
             used=used,
@@ -90,10 +113,10 @@ def top_eigenpairs(
         )
 
     def extend(s: _State) -> _State:
-        rows = _orthonormal(s.block, s.basis, _noise.seed_of(key, s.products))
-        images, used = multiply(rows), s.used + block
-        basis = lax.dynamic_update_slice_in_dim(s.basis, rows, s.used, 0)
-        overlaps = images @ basis.T
+        rows = _orthonormal(s.block, s.basis, d, _noise.seed_of(key, s.products))
+        images, used = _cut(multiply(_join(rows, d))), s.used + block
+        basis = lax.dynamic_update_slice_in_dim(s.basis, rows, s.used, 1)
+        overlaps = _overlaps(images, basis)
         projected = lax.dynamic_update_slice_in_dim(s.projected, overlaps, s.used, 0)
         projected = lax.dynamic_update_slice_in_dim(projected, overlaps.T, s.used, 1)
         # Rows not yet in use get a value below every other.
@@ -102,9 +125,9 @@ def top_eigenpairs(
         values, rotation = jnp.where(rank < used, values[::-1], 0), axes.T[::-1]
         norm = jnp.abs(values).max()
 
-        rest = (images - overlaps @ basis) / jnp.where(norm > 0, norm, 1)  # squares stay in range
+        rest = (images - _mix(overlaps, basis)) / jnp.where(norm > 0, norm, 1)
         newest = lax.dynamic_slice_in_dim(rotation, s.used, block, 1)
-        squares = jnp.sum(newest @ (rest @ rest.T) * newest, axis=1)
+        squares = jnp.sum(newest @ _overlaps(rest, rest) * newest, axis=1)
         wanted = k + (s.starts > 1)  # after a fresh start, the best new value must settle too
         settled = (used >= wanted) & jnp.all((squares <= (0.7 * rtol) ** 2) | (rank >= wanted))
         close = values[:k, None] - values[:k] <= 2 * rtol * norm
@@ -112,7 +135,7 @@ def top_eigenpairs(
         complete = jnp.all((copies < block * s.starts) | close[:, k - 1])
         return _State(
             basis,
-            lax.dynamic_update_slice_in_dim(s.images, images, s.used, 0),
+            lax.dynamic_update_slice_in_dim(s.images, images, s.used, 1),
             *(projected, rest, values, rotation, used, s.starts, s.products + block, settled),
             done=settled & complete,
         )
@@ -125,14 +148,22 @@ def top_eigenpairs(
 
     def cycle(s: _State) -> _State:
         s = lax.while_loop(has_room, extend, s)
-        return lax.cond(unfinished(s), restart, lambda s: s, s)
+        return lax.while_loop(lambda s: unfinished(s) & ~has_room(s), restart, s)  # `cond` copies
 
     def zeros(*shape: int) -> Array:
         return jnp.zeros(shape, like.dtype)
 
-    d, zero, no = like.size, jnp.asarray(0), jnp.asarray(False)
-    arrays = zeros(m, d), zeros(m, d), zeros(m, m), zeros(block, d), zeros(m), zeros(m, m)
+    zero, no = jnp.asarray(0), jnp.asarray(False)
+    empty, square = _cut(zeros(m, d)), zeros(m, m)
+    arrays = empty, empty, square, empty[:, :block], zeros(m), square
     s = lax.while_loop(unfinished, cycle, _State(*arrays, zero, zero + 1, zero, no, no))
     top, norm = s.rotation[:k], jnp.abs(s.values).max()
     values = jnp.where(jnp.isfinite(norm), s.values[:k], jnp.nan)
-    return values, top @ s.basis, top @ s.images, norm, s.products, s.done
+    return (
+        values,
+        _join(_mix(top, s.basis), d),
+        _join(_mix(top, s.images), d),
+        norm,
+        s.products,
+        s.done,
+    )

@@ -76,14 +76,16 @@ def in_blocks(function: Callable[[Any], T], items: Array, size: int = 4) -> T:
 
 @compiled
 def _value(objective: Objective) -> Float[Array, ""]:
+    # Checked while tracing: before anything compiles, and once for each loss and shape.
+    _state.require_scalar("loss", objective.loss, objective.params)
     return objective(objective.center)
 
 
 def objective(loss: Loss, params: PyTree, name: str = "params") -> Objective:
-    """A user's loss and parameters, with their types and shapes checked; nothing compiles."""
-    params = _state.point(name, params)
-    _state.require_scalar("loss", loss, params)
-    return Objective(loss, params)
+    """A user's loss and parameters, before the loss is checked by `finite`."""
+    if not callable(loss):
+        raise TypeError(f"loss must be a function of the parameters, got {loss!r}")
+    return Objective(loss, _state.point(name, params))
 
 
 def finite(objective: Objective, name: str = "params") -> Objective:
