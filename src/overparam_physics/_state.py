@@ -16,6 +16,19 @@ from . import _checks
 
 Potential = Callable[[Any], Float[Array, ""]]
 
+UNROLLED = 8  # XLA doesn't fuse a sum over a tiny axis with what surrounds it, so write it out
+
+
+@jax.custom_jvp
+def squared_norm(x: Float[Array, " dim"]) -> Float[Array, ""]:
+    if not 0 < len(x) <= UNROLLED:
+        return jnp.sum(x * x)
+    return sum((x[i] ** 2 for i in range(1, len(x))), x[0] ** 2)
+
+
+# Differentiating the written-out sum would build the gradient by padding and adding.
+squared_norm.defjvp(lambda x, dx: (squared_norm(x[0]), jnp.sum(2 * x[0] * dx[0])))
+
 
 def floats(value: Any) -> Any:
     """An array of floats. Host values stay on the host, where converting compiles nothing."""

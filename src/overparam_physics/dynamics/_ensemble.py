@@ -45,6 +45,11 @@ def block_size(n_paths: int, numbers_a_path: int) -> int:
     return size if size < 16 else 16 * math.ceil(size / 16)  # whole vectors
 
 
+def alone(n_paths: int) -> int:
+    """The block size for paths that are each enough work for a core."""
+    return 1 if jax.default_backend() == "cpu" else n_paths
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _run_blocks(static: Any, arrays: list[Any], paths: Any, own: PyTree) -> PyTree:
     structure, others = static

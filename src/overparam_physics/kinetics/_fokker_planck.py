@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import ArrayLike
 
-from .. import _checks, _state
-from . import _grid
+from .. import _checks, _grid, _state
 from ._elimination import Elimination, Jumps
 from ._passage import start_inside
 

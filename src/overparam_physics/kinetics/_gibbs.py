@@ -9,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from .. import _checks, _state
+from .. import _checks, _grid, _state
 from .._status import show
-from . import _grid
 
 
 class Thermodynamics(eqx.Module):

@@ -8,20 +8,6 @@ from jaxtyping import Array, ArrayLike, Float
 
 from .. import _checks, _state
 
-_UNROLLED = 8
-
-
-@jax.custom_jvp
-def _squared_norm(x: Float[Array, " dim"]) -> Float[Array, ""]:
-    # XLA doesn't fuse a sum over a tiny axis with what surrounds it, so write the sum out.
-    if len(x) > _UNROLLED:
-        return jnp.sum(x * x)
-    return sum((x[i] ** 2 for i in range(1, len(x))), x[0] ** 2)
-
-
-# Differentiating the written-out sum would build the gradient by padding and adding.
-_squared_norm.defjvp(lambda x, dx: (_squared_norm(x[0]), jnp.sum(2 * x[0] * dx[0])))
-
 
 def _vector(x: ArrayLike, dim: int | None = None) -> Float[Array, " dim"]:
     x = jnp.atleast_1d(_state.floats(x))
@@ -62,10 +48,10 @@ class GaussianWells(eqx.Module):
         x = _vector(x, self.centers.shape[1])
 
         def well(center: Array, width: Array, depth: Array) -> Array:
-            return -depth * jnp.exp(_squared_norm(x - center) * (-0.5 / width**2))
+            return -depth * jnp.exp(_state.squared_norm(x - center) * (-0.5 / width**2))
 
         wells = self.centers, self.widths, self.depths
-        if max(self.centers.shape) > _UNROLLED:
+        if max(self.centers.shape) > _state.UNROLLED:
             return jnp.sum(jax.vmap(well)(*wells))
         first, *others = map(well, *wells)
         return sum(others, first)
@@ -106,7 +92,7 @@ class DoubleWell(eqx.Module):
         along = (x**2 - 1) ** 2 + self.tilt * x
         if not len(y):
             return along
-        return along + 2 * jnp.exp(x * jnp.log(self.width_ratio)) * _squared_norm(y)
+        return along + 2 * jnp.exp(x * jnp.log(self.width_ratio)) * _state.squared_norm(y)
 
 
 _MULLER_BROWN = (  # height, the quadratic form's xx, xy and yy, and the centre

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from .. import _checks, _state
-from .._precision import full_precision
+from . import _checks, _state
+from ._precision import full_precision
 
 Bounds = Sequence[Sequence[float]] | Sequence[float]
 

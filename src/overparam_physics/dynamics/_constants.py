@@ -1,0 +1,100 @@
+"""Choosing the predator's constants."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+
+from .. import _checks, _state
+from ..landscapes import GaussianWells
+from ..optimizers._predator_prey import PredatorForce
+from ._orbit import balance, bisect, limiting_orbit
+
+
+class Conditions(dict[str, bool]):
+    """Whether each condition holds; true if all do."""
+
+    def __bool__(self) -> bool:
+        return all(self.values())
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{'ok   ' if holds else 'FAILS'} {text}" for text, holds in self.items())
+
+
+def check_constants(
+    wells: GaussianWells, *, force: PredatorForce, speed: float, dt: float = 0.0
+) -> Conditions:
+    """Section 5.3's six conditions for leaving the narrowest well and orbiting in the widest.
+
+    The paper gives them in words; each line says how it is read. The last two lines are what they
+    aim at, from `limiting_orbit`. This runs on the host, not under `jit`.
+    """
+    if not isinstance(wells, GaussianWells) or len(wells.widths) < 2:
+        raise ValueError(f"wells must be GaussianWells with at least two wells, got {wells!r}")
+    if not isinstance(force, PredatorForce):
+        raise TypeError(f"force must be a PredatorForce, got {force!r}")
+    speed = _checks.number("speed", speed, positive=True)
+    ends = np.argsort(wells.widths)[[0, -1]]
+    (narrow, wide), depths = np.asarray(wells.widths)[ends], np.asarray(wells.depths)[ends]
+    steepest = depths / (narrow, wide) / math.sqrt(math.e)
+    inner, outer = (
+        limiting_orbit(
+            GaussianWells(np.zeros((1, 2)), width, depth), [0, 0], force=force, speed=speed, dt=dt
+        )
+        for width, depth in zip((narrow, wide), depths, strict=True)
+    )
+    plateau, reach, push = force.plateau, force.reach, force(narrow)
+    conditions = {
+        f"plateau {plateau:.3g} < the wide well's top slope {steepest[1]:.3g}": plateau < steepest[1],
+        f"plateau {plateau:.3g} > speed {speed:.3g}": plateau > speed,
+        f"reach {reach:.3g} lies between the widths {narrow:.3g} and {wide:.3g}": narrow <= reach <= wide,
+        f"screening {force.screening:.3g} ends the core within the wide well": force.screening * wide > 4,
+        f"force {push:.3g} at the narrow width > its top slope {steepest[0]:.3g}": push > steepest[0],
+        f"steepness × reach {force.steepness * reach:.3g} ≥ 10": force.steepness * reach >= 10,
+        "the narrow well holds no stable orbit": ~inner.stable,
+        "the wide well holds a stable orbit": outer.stable,
+    }  # fmt: skip
+    return Conditions({text: bool(holds) for text, holds in conditions.items()})
+
+
+class Constants(NamedTuple):
+    force: PredatorForce
+    speed: Float[Array, ""]
+
+
+def _scaled(width: ArrayLike, depth: ArrayLike, strength: ArrayLike) -> Constants:
+    slope = depth / width
+    force = PredatorForce(
+        plateau=0.1 * slope,
+        reach=2 * width,
+        steepness=20 / width,
+        strength=strength * depth,
+        screening=4 / width,
+    )
+    return Constants(force, 0.05 * slope)  # pyright: ignore[reportArgumentType]
+
+
+@functools.cache
+def _critical_strength() -> float:
+    """The strength at which a well of unit width and depth just loses its orbit."""
+
+    def expels(strength: Array) -> Array:
+        return jnp.isnan(balance(lambda r: r * jnp.exp(-(r**2) / 2), *_scaled(1, 1, strength))[0])
+
+    with jax.ensure_compile_time_eval():
+        return float(bisect(expels, jnp.zeros(()), jnp.full((), 1e4)))
+
+
+def constants_for(*, width: ArrayLike, depth: ArrayLike) -> Constants:
+    """A force and a speed that expel the prey from Gaussian wells narrower than `width`.
+
+    The core's strength is solved so that a well of exactly this `width` and `depth` is the last to
+    hold an orbit; the other constants follow the paper's conditions. Depth counts too: a deeper
+    well holds the prey at a smaller width.
+    """
+    width = _state.scalar("width", width, positive=True)
+    return _scaled(width, _state.scalar("depth", depth, positive=True), _critical_strength())
