@@ -86,9 +86,9 @@ def verdict(
             epochwise = _effects.epochwise(grid, result["step"].values, history[at][order], alpha)
         where = {dim: values[i] for dim, values, i in zip(others, labels, at, strict=True)}
         runs = _describe(table, {name: flag[at] for name, flag in flags.items()})
-        fit = unfitted[at][order]
+        fit, n_labels = unfitted[at][order], n_train * int(result.attrs.get("labels_per_sample", 1))
         curves.append(
-            _curve(where, runs, grid, table, fit, n_train, tolerance, alpha, more_data, epochwise)
+            _curve(where, runs, grid, table, fit, n_labels, tolerance, alpha, more_data, epochwise)
         )
     return Verdict(error, along, confidence, tuple(curves))
 
@@ -106,7 +106,7 @@ def _curve(
     grid: np.ndarray,
     errors: np.ndarray,
     unfitted: np.ndarray,
-    n_train: int,
+    n_labels: int,
     tolerance: float,
     alpha: float,
     more_data: Effect | None,
@@ -121,7 +121,7 @@ def _curve(
     threshold = few
     if known.any():
         threshold = _landmarks.threshold(grid[known], unfitted[known], tolerance, alpha)
-    squared = float(n_train) ** 2
+    squared = float(n_labels) ** 2
     near = (grid[:-1] >= squared / 3) & (grid[:-1] <= squared * 3)
     reaches = bool(near.any() and grid[-1] > squared)
 
@@ -132,4 +132,4 @@ def _curve(
         if not reaches and found[-1].status != "found":
             note = f"it needs a capacity near n² = {squared:,.0f} and one beyond"
             found = (*found[:-1], replace(found[-1], status="grid too short", note=note))
-    return Curve(where, runs, n_train, threshold, *found, reaches, more_data, epochwise)
+    return Curve(where, runs, n_labels, threshold, *found, reaches, more_data, epochwise)
