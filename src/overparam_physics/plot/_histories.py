@@ -1,0 +1,76 @@
+"""Error over the steps of training."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..training import Trained
+from . import _runs
+from ._axes import axes_or_new, literal
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.axes import Axes
+
+
+def _history(result: "xr.Dataset", metric: str | None) -> "xr.DataArray":
+    name = "history" if metric is None else f"history_{metric}"
+    _runs.require(result, "metric", name)
+    return result[name]
+
+
+def learning_curves(
+    result: "xr.Dataset | Trained[Any]", metric: str | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The loss, or a metric, against the step: of one trained model, or of each width of a sweep.
+
+    Test is solid, training dotted and validation dashed. A sweep shows the median and quartiles
+    over seeds; choose a value of its other axes with `result.sel`.
+    """
+    import matplotlib
+
+    if isinstance(result, Trained):
+        _runs.require(result.history, "metric", metric or "loss")
+        history = result.history[metric or "loss"]
+    else:
+        history = _runs.require_one_curve(_history(result, metric), "width", "split", "step")
+    ax = axes_or_new(ax)
+    history = history.isel(step=slice(1, None))  # step 0 has no place on a log axis
+    curves = (
+        list(history.sortby("width").transpose("width", ...))
+        if "width" in history.dims
+        else [history]
+    )
+    colors = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(curves)))
+    dashes = {"test": "-", "train": ":", "validation": "--"}
+    for curve, color in zip(curves, colors, strict=True):
+        for split in history["split"].values:
+            band = _runs.quartiles(curve.sel(split=split), "step")
+            _runs.draw_band(ax, history["step"].values, band, color=color, ls=dashes[split])
+        if "width" in curve.coords:
+            ax.plot([], [], color=color, label=f"width {curve['width'].item()}")
+    for split in history["split"].values:
+        ax.plot([], [], color="0.3", ls=dashes[split], label=split)
+    ax.set(xscale="log", yscale="log", xlabel="step", ylabel=literal(metric or "error"))
+    ax.legend(fontsize="small", frameon=False, ncols=2)
+    if not isinstance(result, Trained):
+        _runs.note_flags(ax, result)
+    return ax
+
+
+def error_map(
+    result: "xr.Dataset",
+    metric: str | None = None,
+    *,
+    split: str = "test",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """The median error over parameter count and step; choose other axes with `result.sel`."""
+    history = _runs.require_one_curve(_history(result, metric).sel(split=split), "width", "step")
+    history, ax = history.sortby("width").isel(step=slice(1, None)), axes_or_new(ax)
+    median = _runs.quartiles(history, "step", "width")[1]
+    label = literal(f"{split} {metric or 'error'}")
+    _runs.heat_map(ax, history["n_parameters"].values, history["step"].values, median, label)
+    ax.set(ylabel="step")
+    _runs.note_flags(ax, result)
+    return ax
