@@ -168,6 +168,27 @@ def scalar(name: str, value: Any, *, positive: bool = False) -> Any:
     return value
 
 
+def rows_of(name: str, points: Any) -> Float[Array, "rows dim"]:
+    """Vectors as the rows of a matrix; plain numbers are points on a line."""
+    matrix = floats(point(name, points))
+    if matrix.ndim not in (1, 2):
+        raise ValueError(f"{name} must have a row for each point, got shape {matrix.shape}")
+    return matrix.reshape(len(matrix), -1)
+
+
+def for_each(name: str, given: Any, count: int) -> Float[Array, " count"]:
+    """Positive numbers: one for all, or one each."""
+    values = floats(given)
+    if values.shape not in ((), (count,)):
+        raise ValueError(f"{name} must be one number, or {count} of them, got {given}")
+    values = values * np.ones(count, values.dtype)
+    if _checks.is_traced(values):
+        return jnp.where(values > 0, values, jnp.nan)
+    for value in np.asarray(values):
+        _checks.number(name, value, positive=True)
+    return values
+
+
 def setting(name: str, value: Any, *, positive: bool = False) -> Any:
     """A `scalar`, or a schedule that starts at one. A schedule may warm up from zero."""
     if not callable(value):

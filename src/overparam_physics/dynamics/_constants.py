@@ -2,9 +2,9 @@
 
 import functools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float
 from .. import _checks, _state
 from ..landscapes import GaussianWells
 from ..optimizers._predator_prey import PredatorForce
-from ._orbit import balance, bisect, limiting_orbit
+from ._orbit import limiting_orbit
 
 
 class Conditions(dict[str, bool]):
@@ -40,7 +40,7 @@ def check_constants(
     speed = _checks.number("speed", speed, positive=True)
     ends = np.argsort(wells.widths)[[0, -1]]
     (narrow, wide), depths = np.asarray(wells.widths)[ends], np.asarray(wells.depths)[ends]
-    steepest = depths / (narrow, wide) / math.sqrt(math.e)
+    low, high = depths / (narrow, wide) / math.sqrt(math.e)
     inner, outer = (
         limiting_orbit(
             GaussianWells(np.zeros((1, 2)), width, depth), [0, 0], force=force, speed=speed, dt=dt
@@ -48,16 +48,17 @@ def check_constants(
         for width, depth in zip((narrow, wide), depths, strict=True)
     )
     plateau, reach, push = force.plateau, force.reach, force(narrow)
+    core, edge = 4 / jnp.asarray(force.screening), force.steepness * reach
     conditions = {
-        f"plateau {plateau:.3g} < the wide well's top slope {steepest[1]:.3g}": plateau < steepest[1],
+        f"plateau {plateau:.3g} < the wide well's top slope {high:.3g}": plateau < high,
         f"plateau {plateau:.3g} > speed {speed:.3g}": plateau > speed,
-        f"reach {reach:.3g} lies between the widths {narrow:.3g} and {wide:.3g}": narrow <= reach <= wide,
-        f"screening {force.screening:.3g} ends the core within the wide well": force.screening * wide > 4,
-        f"force {push:.3g} at the narrow width > its top slope {steepest[0]:.3g}": push > steepest[0],
-        f"steepness × reach {force.steepness * reach:.3g} ≥ 10": force.steepness * reach >= 10,
+        f"reach {reach:.3g} is between the widths {narrow:g} and {wide:g}": narrow <= reach <= wide,
+        f"the core's range 4 / screening = {core:.3g} < the wide width": core < wide,
+        f"force {push:.3g} at the narrow width > that well's top slope {low:.3g}": push > low,
+        f"steepness × reach = {edge:.3g} ≥ 10": edge >= 10,
         "the narrow well holds no stable orbit": ~inner.stable,
         "the wide well holds a stable orbit": outer.stable,
-    }  # fmt: skip
+    }
     return Conditions({text: bool(holds) for text, holds in conditions.items()})
 
 
@@ -69,31 +70,35 @@ class Constants(NamedTuple):
 def _scaled(width: ArrayLike, depth: ArrayLike, strength: ArrayLike) -> Constants:
     slope = depth / width
     force = PredatorForce(
-        plateau=0.1 * slope,
-        reach=2 * width,
+        plateau=0.05 * slope,
+        reach=width,
         steepness=20 / width,
         strength=strength * depth,
-        screening=4 / width,
+        screening=5 / width,
     )
-    return Constants(force, 0.05 * slope)  # pyright: ignore[reportArgumentType]
+    return Constants(force, 0.025 * slope)  # pyright: ignore[reportArgumentType]
 
 
 @functools.cache
 def _critical_strength() -> float:
-    """The strength at which a well of unit width and depth just loses its orbit."""
+    """The strength at which the orbit in a well of unit width and depth turns unstable."""
+    from scipy.optimize import brentq
 
-    def expels(strength: Array) -> Array:
-        return jnp.isnan(balance(lambda r: r * jnp.exp(-(r**2) / 2), *_scaled(1, 1, strength))[0])
+    def growth(strength: float) -> float:
+        force, speed = _scaled(1, 1, strength)
+        well = GaussianWells(np.zeros((1, 2)), 1, 1)
+        return float(limiting_orbit(well, [0, 0], force=force, speed=speed).growth_rate)
 
-    with jax.ensure_compile_time_eval():
-        return float(bisect(expels, jnp.zeros(()), jnp.full((), 1e4)))
+    # In a thread of its own, to be clear of any trace that the caller is under.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(brentq, growth, 1, 4, xtol=1e-4).result()  # pyright: ignore[reportReturnType]
 
 
 def constants_for(*, width: ArrayLike, depth: ArrayLike) -> Constants:
     """A force and a speed that expel the prey from Gaussian wells narrower than `width`.
 
     The core's strength is solved so that a well of exactly this `width` and `depth` is the last to
-    hold an orbit; the other constants follow the paper's conditions. Depth counts too: a deeper
+    hold a stable orbit; the other constants follow the paper's conditions. Depth counts too: a deeper
     well holds the prey at a smaller width.
     """
     width = _state.scalar("width", width, positive=True)

@@ -43,7 +43,7 @@ class Orbit(eqx.Module):
         )
 
 
-def bisect(is_above: Callable[[Array], Array], low: Array, high: Array) -> Array:
+def _bisect(is_above: Callable[[Array], Array], low: Array, high: Array) -> Array:
     def halve(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
         middle = (ends[0] + ends[1]) / 2
         above = is_above(middle)
@@ -52,12 +52,12 @@ def bisect(is_above: Callable[[Array], Array], low: Array, high: Array) -> Array
     return jax.lax.fori_loop(0, jnp.finfo(high.dtype).nmant + 4, halve, (low, high))[1]
 
 
-def balance(slope: Callable[[Array], Array], force: Force, speed: Array) -> tuple[Array, Array]:
+def _balance(slope: Callable[[Array], Array], force: Force, speed: Array) -> tuple[Array, Array]:
     """The prey's radius and the distance on the innermost orbit, or NaN."""
 
     def distance(radius: Array) -> Array:
         # V sin²φ falls with d, and is zero at d = R.
-        return bisect(lambda d: force(d) * (1 - (d / radius) ** 2) < speed, 0 * radius, radius)
+        return _bisect(lambda d: force(d) * (1 - (d / radius) ** 2) < speed, 0 * radius, radius)
 
     def holds(radius: Array) -> Array:
         d = distance(radius)
@@ -67,7 +67,7 @@ def balance(slope: Callable[[Array], Array], force: Force, speed: Array) -> tupl
     held = jax.vmap(holds)(radii)
     crossing = held[1:] & ~held[:-1] & (force(radii[0]) > speed)
     first = jnp.argmax(crossing)
-    radius = jnp.where(crossing.any(), bisect(holds, radii[first], radii[first + 1]), jnp.nan)
+    radius = jnp.where(crossing.any(), _bisect(holds, radii[first], radii[first + 1]), jnp.nan)
     return radius, distance(radius)
 
 
@@ -76,7 +76,7 @@ def _orbit(
     potential: _state.Potential, center: Array, force: Force, speed: Array, dt: Array
 ) -> Orbit:
     slope = jax.grad(lambda radius: potential(center.at[0].add(radius)))
-    radius, distance = balance(slope, force, speed)
+    radius, distance = _balance(slope, force, speed)
     unit = radius
 
     def unpack(shape: Array) -> tuple[Array, Array, Array]:

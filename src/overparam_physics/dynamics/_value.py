@@ -40,7 +40,7 @@ class GANValue(eqx.Module):
         cells: int = 128,
         logits: bool = False,
     ) -> "GANValue":
-        r"""The integral over a box, with `cells` along each axis; `log_density(z, y)` is $\log p$."""
+        r"""The integral over a box, `cells` to an axis; `log_density(z, y)` is $\log p$."""
         data, rows = _samples("data", data), _grid.limits(bounds, max_dim=3)
         if len(rows) != data[0].size or not (np.ptp(rows, axis=1) < np.inf).all():
             raise ValueError(f"bounds must be finite, for {data[0].size} axes, got {bounds!r}")

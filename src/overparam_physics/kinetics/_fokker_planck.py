@@ -162,7 +162,7 @@ class FokkerPlanck:
     def mean_passage_time(self, x0: ArrayLike, boundary: Callable[..., Any]) -> Estimate:
         r"""The mean time from `x0` until `boundary(x) >= 0`.
 
-        It solves $\theta\Delta\tau - \nabla f\cdot\nabla\tau = -1$, with $\tau = 0$ on the boundary.
+        It solves $\theta\Delta\tau - \nabla f\cdot\nabla\tau = -1$, with $\tau = 0$ there.
         """
         from scipy.interpolate import interpn
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
-from .. import _checks, _state
+from .. import _state
 
 
 def _vector(x: ArrayLike, dim: int | None = None) -> Float[Array, " dim"]:
@@ -28,21 +28,9 @@ class GaussianWells(eqx.Module):
 
     def __init__(self, centers: ArrayLike, widths: ArrayLike, depths: ArrayLike) -> None:
         """`centers` has a row for each well; `widths` and `depths` one entry each, or for all."""
-        rows = _state.floats(_state.point("centers", centers))
-        if rows.ndim not in (1, 2):
-            raise ValueError(f"centers must have shape (wells, dim), got {rows.shape}")
-        self.centers = rows.reshape(len(rows), -1)
-        self.widths = self._for_each_well("widths", widths)
-        self.depths = self._for_each_well("depths", depths)
-
-    def _for_each_well(self, name: str, given: ArrayLike) -> Float[Array, " wells"]:
-        values, wells = _state.floats(given), len(self.centers)
-        if values.shape not in ((), (wells,)):
-            raise ValueError(f"{name} must have one entry for each of {wells} wells, got {given}")
-        if not _checks.is_traced(values):
-            for value in np.ravel(values):
-                _checks.number(name, value, positive=True)
-        return values * np.ones(wells, values.dtype)
+        self.centers = _state.rows_of("centers", centers)
+        self.widths = _state.for_each("widths", widths, len(self.centers))
+        self.depths = _state.for_each("depths", depths, len(self.centers))
 
     def __call__(self, x: ArrayLike) -> Float[Array, ""]:
         x = _vector(x, self.centers.shape[1])

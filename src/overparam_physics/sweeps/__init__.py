@@ -4,5 +4,15 @@ from ._capacity._models import load_model
 from ._capacity._sweep import capacity_sweep
 from ._general import sweep
 from ._load import load
+from ._regimes import regime_map
+from ._temperature import escape_sweep, temperature_sweep
 
-__all__ = ["capacity_sweep", "load", "load_model", "sweep"]
+__all__ = [
+    "capacity_sweep",
+    "escape_sweep",
+    "load",
+    "load_model",
+    "regime_map",
+    "sweep",
+    "temperature_sweep",
+]
