@@ -2,9 +2,9 @@
 
 import functools
 import math
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
@@ -67,16 +67,15 @@ class Constants(NamedTuple):
     speed: Float[Array, ""]
 
 
-def _scaled(width: ArrayLike, depth: ArrayLike, strength: ArrayLike) -> Constants:
-    slope = depth / width
+def _scaled(width: Any, depth: Any, strength: float) -> Constants:
     force = PredatorForce(
-        plateau=0.05 * slope,
+        plateau=0.15 * depth / width,
         reach=width,
         steepness=20 / width,
         strength=strength * depth,
         screening=5 / width,
     )
-    return Constants(force, 0.025 * slope)  # pyright: ignore[reportArgumentType]
+    return Constants(force, 0.075 * depth / width)
 
 
 @functools.cache
@@ -85,21 +84,19 @@ def _critical_strength() -> float:
     from scipy.optimize import brentq
 
     def growth(strength: float) -> float:
-        force, speed = _scaled(1, 1, strength)
-        well = GaussianWells(np.zeros((1, 2)), 1, 1)
-        return float(limiting_orbit(well, [0, 0], force=force, speed=speed).growth_rate)
+        well, constants = GaussianWells(np.zeros((1, 2)), 1, 1), _scaled(1, 1, strength)
+        return float(limiting_orbit(well, [0, 0], **constants._asdict()).growth_rate)
 
-    # In a thread of its own, to be clear of any trace that the caller is under.
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(brentq, growth, 1, 4, xtol=1e-4).result()  # pyright: ignore[reportReturnType]
+    with jax.ensure_compile_time_eval():
+        return brentq(growth, 1, 4, xtol=1e-4)  # pyright: ignore[reportReturnType]
 
 
 def constants_for(*, width: ArrayLike, depth: ArrayLike) -> Constants:
     """A force and a speed that expel the prey from Gaussian wells narrower than `width`.
 
     The core's strength is solved so that a well of exactly this `width` and `depth` is the last to
-    hold a stable orbit; the other constants follow the paper's conditions. Depth counts too: a deeper
-    well holds the prey at a smaller width.
+    hold a stable orbit; the other constants follow the paper's conditions. Expulsion is slow just
+    below that width. Depth counts too: a deeper well holds the prey at a smaller width.
     """
     width = _state.scalar("width", width, positive=True)
     return _scaled(width, _state.scalar("depth", depth, positive=True), _critical_strength())

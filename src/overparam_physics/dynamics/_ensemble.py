@@ -53,6 +53,8 @@ def alone(n_paths: int) -> int:
 @functools.partial(jax.jit, static_argnums=0)
 def _run_blocks(static: Any, arrays: list[Any], paths: Any, own: PyTree) -> PyTree:
     structure, others = static
+    # Under an outer `jit` these are constants, and folding them would change the rounding.
+    arrays, paths, own = jax.lax.optimization_barrier((arrays, paths, own))
     function = structure.unflatten(
         other if array is None else array for array, other in zip(arrays, others, strict=True)
     )

@@ -43,7 +43,7 @@ def descendants(birth: Array, death: Array, uniform: Array, most: int) -> Int32[
     net = birth - death
     h = jnp.where(net == 0, 1, net / jnp.expm1(net))
     survives = 1 - death / (h + birth)
-    more = jnp.floor(jnp.log(survives / uniform) / jnp.log1p(h / birth))
+    more = jnp.floor(jnp.log(survives / uniform) / jnp.log1p(h / jnp.abs(birth)))
     return jnp.where(uniform <= survives, 1 + jnp.fmin(more, most - 1), 0).astype(jnp.int32)
 
 

@@ -15,7 +15,7 @@ class Passage(eqx.Module):
 
     $\lambda$ is the rate of an exponential tail, fitted to the second half of the time, or to the
     last 30 arrivals if that is longer. `mean` is NaN, and `status` says why, if 30 or fewer
-    arrived, if that rate visibly drifts and the tail matters, or if a path diverged.
+    arrived, if the tail matters but its rate hasn't settled, or if a path diverged.
     """
 
     mean: Float[Array, ""]
@@ -39,12 +39,7 @@ def summarise(times: Float[Array, " paths"], horizon: Array, valid: Bool[Array, 
     share, seen = censored.mean(dtype=times.dtype), jnp.minimum(times, horizon)
     latest = jax.lax.top_k(jnp.where(arrived, times, 0), min(len(times), MIN_ARRIVALS + 1))[0]
     onset = jnp.minimum(horizon / 2, latest[-1])
-
-    def since(time: Array) -> tuple[Array, Array]:
-        """For each path, whether it arrived after `time`, and how long it was at risk."""
-        return (arrived & (times > time)).astype(times.dtype), jnp.maximum(seen - time, 0)
-
-    events, exposure = since(onset)
+    events, exposure = (arrived & (times > onset)).astype(times.dtype), jnp.maximum(seen - onset, 0)
     lifetime = exposure.sum() / events.sum()
     tail = jnp.where(share > 0, share * lifetime, 0)
     # The delta method: each path's influence on the mean, through the fitted rate as well.
@@ -52,17 +47,16 @@ def summarise(times: Float[Array, " paths"], horizon: Array, valid: Bool[Array, 
     influence = seen + jnp.where(share > 0, influence, 0)
     stderr = influence.std(ddof=1) / len(times) ** 0.5
 
-    # At a constant rate, arrivals fall in the window's later half in proportion to its exposure.
-    late_events, late_exposure = since((onset + horizon) / 2)
-    late = late_exposure.sum() / exposure.sum()
-    surprise = (late_events.sum() - late * events.sum()) / jnp.sqrt(
-        events.sum() * late * (1 - late)
-    )
+    # The score test for a trend: at a constant rate, arrivals are spread like the time at risk.
+    first, second = (jnp.sum(exposure**k) / (k * exposure.sum()) for k in (2, 3))
+    surprise = jnp.sum(events * (exposure - first)) / jnp.sqrt(events.sum() * (second - first**2))
+    # Few arrivals can't show a trend, but a late first one shows that the paths had barely set out.
+    settled = (jnp.abs(surprise) < 3.3) & (times.min() < horizon / 5)
     failures = {
         Status.INVALID: ~valid,
         Status.DIVERGED: jnp.isnan(times).any(),
         Status.TOO_FEW_ARRIVALS: (share > 0) & (arrived.sum() <= MIN_ARRIVALS),
-        Status.TAIL_NOT_EXPONENTIAL: (tail > stderr) & ~(jnp.abs(surprise) < 4),
+        Status.TAIL_NOT_EXPONENTIAL: (tail > stderr) & ~settled,
     }
     status = jnp.select(list(failures.values()), list(failures), Status.OK).astype(jnp.int32)
     mean, stderr = jnp.where(status == Status.OK, jnp.array([seen.mean() + tail, stderr]), jnp.nan)

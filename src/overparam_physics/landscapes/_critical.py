@@ -78,7 +78,7 @@ def _refine(
         x, _, steps = state
         values, vectors, slope = _newton(f, x)
         move = vectors @ jnp.nan_to_num(signs * slope / jnp.abs(values), posinf=0, neginf=0)
-        return x + move * jnp.minimum(1, radius / largest(move)), largest(move), steps + 1
+        return x + move * jnp.fmin(1, radius / largest(move)), largest(move), steps + 1
 
     def moving(state: tuple[Array, ...]) -> Array:
         return (state[1] > 4 * jnp.finfo(x.dtype).eps * (largest(x) + length)) & (state[2] < 50)

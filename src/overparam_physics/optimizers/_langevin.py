@@ -24,7 +24,7 @@ def thermal_noise(
     After Adam, $dx = -\nabla f/\sqrt{v}\,dt + \sqrt{2\theta}\,dW$. There $\theta$ sets how fast
     parameters diffuse, and is not the temperature of a Gibbs measure: a coordinate feels
     $\theta\sqrt{v}$, with $\sqrt{v}$ its root-mean-square gradient. In a quadratic well with exact
-    gradients it has standard deviation $\theta$, whatever the curvature.
+    gradients its standard deviation tends to $\theta$ as $\alpha \to 0$, whatever the curvature.
     """
     learning_rate = _state.setting("learning_rate", learning_rate, positive=True)
     temperature = _state.setting("temperature", temperature)

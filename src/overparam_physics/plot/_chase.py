@@ -98,7 +98,7 @@ def animate_chase(
     frames: int = 60,
     ax: "Axes | None" = None,
 ) -> "FuncAnimation":
-    """`chase` in motion. It plays as a notebook cell's last value; `.save("chase.gif")` writes it."""
+    """`chase` in motion. It plays in a notebook, and `.save("chase.gif")` writes it."""
     import matplotlib.pyplot as plt
     from matplotlib.animation import FuncAnimation
 
