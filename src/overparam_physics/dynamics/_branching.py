@@ -67,9 +67,9 @@ class _Runs(eqx.Module):
         like = jax.tree.map(lambda leaf: leaf[0], state.particles)
         normals = jax.vmap(lambda slot: _noise.normal(seed, state.step, like, slot))(slots)
         clock = Clock(state.step, state.step * self.dt, self.dt)
-        moved = advance(crowd, self.scheme, clock, state.particles, normals, seed)
+        drift, (likelihood, danger, food) = crowd.field(state.particles)
+        moved = advance(crowd, self.scheme, clock, state.particles, normals, seed, drift)
 
-        likelihood, danger, food = crowd.field(state.particles)[1]
         births = rates.discriminator_birth * jnp.exp(likelihood), rates.generator_birth * -food
         deaths = rates.discriminator_death * -danger, jnp.full_like(food, rates.generator_death)
         alive = slots < state.counts[:, None]

@@ -7,6 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
+from jax import lax
 from jaxtyping import Array, Float, Int32, PyTree
 
 from .. import _noise, _state
@@ -44,36 +45,45 @@ class Crowd(eqx.Module):
 
     def field(self, particles: tuple[PyTree, PyTree]) -> tuple[PyTree, tuple[Array, Array, Array]]:
         r"""Both drifts, and each slot's $V_1$, $g\sum_b V_2$ and $g\sum_a V_2$."""
-        capacity = len(jax.tree.leaves(particles)[0])
-        weights = self.coupling * (jnp.arange(capacity) < self.counts[:, None])
-        xs, ys = eqx.combine(particles, self.rest)
-        likelihood, interaction = _terms(self.value)
-        value = self.value
+        value, (likelihood, interaction) = self.value, _terms(self.value)
+
+        def living(kind: int, function: Callable[[PyTree], Any]) -> tuple[PyTree, PyTree]:
+            def whole(particle: PyTree) -> Any:
+                return function(eqx.combine(particle, self.rest[kind]))
+
+            return _over_living(whole, particles[kind], self.counts[kind], self.coupling)
+
+        def climb(x: PyTree, danger: Callable[[PyTree], tuple[Array, Any]]) -> tuple[PyTree, Any]:
+            def height(x: PyTree) -> tuple[Array, Any]:
+                first, (second, shared) = jnp.asarray(likelihood(x)), danger(x)
+                return first + second, (first, second, shared)
+
+            up, (*terms, shared) = eqx.filter_grad(height, has_aux=True)(x)
+            return (up, *terms), shared
 
         if isinstance(value, GANValue) and value.cell_volume is not None:
             # The quadrature factorises, so each kind feels only the sum of the other.
-            rejection = weights[0] @ eqx.filter_vmap(value.rejection)(xs)
-            mass = weights[1] @ eqx.filter_vmap(value.weights)(ys)
+            mass = living(1, lambda y: (None, value.weights(y)))[1]
 
-            def danger(x: PyTree) -> Array:
-                return jnp.sum(value.rejection(x) * mass)
+            def danger(x: PyTree) -> tuple[Array, Any]:
+                own = value.rejection(x)
+                return own @ mass, own
 
             def food(y: PyTree) -> Array:
-                return jnp.sum(value.weights(y) * rejection)
+                return value.weights(y) @ rejection
         else:
+            xs, ys = eqx.combine(particles, self.rest)
+            slots = jnp.arange(len(jax.tree.leaves(particles)[0]))
+            weights = self.coupling * (slots < self.counts[:, None])
 
-            def danger(x: PyTree) -> Array:
-                return weights[1] @ eqx.filter_vmap(lambda y: interaction(x, y))(ys)
+            def danger(x: PyTree) -> tuple[Array, Any]:
+                return weights[1] @ eqx.filter_vmap(lambda y: interaction(x, y))(ys), None
 
             def food(y: PyTree) -> Array:
                 return weights[0] @ eqx.filter_vmap(lambda x: interaction(x, y))(xs)
 
-        def climbed(x: PyTree) -> tuple[Array, tuple[Array, Array]]:
-            terms = jnp.asarray(likelihood(x)), danger(x)
-            return terms[0] + terms[1], terms
-
-        up, terms = eqx.filter_vmap(eqx.filter_grad(climbed, has_aux=True))(xs)
-        fed, down = eqx.filter_vmap(eqx.filter_value_and_grad(food))(ys)
+        (up, *terms), rejection = living(0, lambda x: climb(x, danger))
+        fed, down = living(1, lambda y: (eqx.filter_value_and_grad(food)(y), None))[0]
         return (up, optax.tree.scale(-1, down)), (*terms, fed)
 
     def drift(self, clock: Clock, x: PyTree, seed: _noise.Seed) -> PyTree:
@@ -81,6 +91,42 @@ class Crowd(eqx.Module):
 
     def kick(self, clock: Clock, x: PyTree, normals: PyTree) -> PyTree:
         return heat(self.temperatures, (1, 1), clock, normals)
+
+
+def _over_living(
+    function: Callable[[PyTree], tuple[PyTree, PyTree]], slots: PyTree, count: Array, weight: Array
+) -> tuple[PyTree, PyTree]:
+    """`function`'s first result for each slot, and its second summed over the first `count`.
+
+    It goes by batches and stops after the last living particle, so spare capacity costs little.
+    """
+    capacity = len(jax.tree.leaves(slots)[0])
+    size = min(capacity, 128 if capacity < 1024 else 256)
+    batched = jax.jit(jax.vmap(function))
+
+    def take(first: Any) -> PyTree:
+        return jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, first, size), slots)
+
+    def batch(number: Any, results: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
+        first = jnp.minimum(number * size, capacity - size)  # the last may overlap
+        own, shared = batched(take(first))
+        index = first + jnp.arange(size)
+        weights = weight * ((index >= number * size) & (index < count))
+        return (
+            jax.tree.map(
+                lambda a, b: lax.dynamic_update_slice_in_dim(a, b, first, 0), results[0], own
+            ),
+            jax.tree.map(lambda a, b: a + (weights @ b).astype(a.dtype), results[1], shared),
+        )
+
+    own, shared = jax.eval_shape(batched, take(0))
+    zeros = (
+        jax.tree.map(lambda leaf: jnp.zeros((capacity, *leaf.shape[1:]), leaf.dtype), own),
+        jax.tree.map(lambda leaf: jnp.zeros(leaf.shape[1:], leaf.dtype), shared),
+    )
+    return (
+        batch(0, zeros) if size == capacity else lax.fori_loop(0, -(-count // size), batch, zeros)
+    )
 
 
 def _terms(value: GANValue | Terms) -> Terms:

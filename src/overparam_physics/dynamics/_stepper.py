@@ -35,9 +35,18 @@ class Equation(Protocol):
 
 
 def advance(
-    equation: Equation, scheme: str, clock: Clock, x: PyTree, normals: PyTree, seed: _noise.Seed
+    equation: Equation,
+    scheme: str,
+    clock: Clock,
+    x: PyTree,
+    normals: PyTree,
+    seed: _noise.Seed,
+    drift: PyTree = None,
 ) -> PyTree:
-    """One step. Heun averages the drift only, so both schemes are Itô's for any noise."""
+    """One step. Heun averages the drift only, so both schemes are Itô's for any noise.
+
+    A caller that already has the `drift` at `x` passes it.
+    """
     kick = equation.kick(clock._replace(time=clock.time + clock.dt / 2), x, normals)
 
     def move(drift: PyTree) -> PyTree:
@@ -45,7 +54,7 @@ def advance(
             lambda x, drift, kick: x + (clock.dt * drift + kick).astype(x.dtype), x, drift, kick
         )
 
-    drift = equation.drift(clock, x, seed)
+    drift = equation.drift(clock, x, seed) if drift is None else drift
     if scheme == "euler":
         return move(drift)
     ahead = equation.drift(clock._replace(time=clock.time + clock.dt), move(drift), seed)

@@ -69,7 +69,8 @@ class GANValue(eqx.Module):
 
     def likelihood(self, x: PyTree) -> Float[Array, ""]:
         """The first term, $V_1$."""
-        return self._log(self.data, x, real=True).mean()
+        logs = self._log(self.data, x, real=True)
+        return logs @ jnp.full_like(logs, 1 / len(logs))
 
     def interaction(self, x: PyTree, y: PyTree) -> Float[Array, ""]:
         """The second term, $V_2$."""
@@ -77,7 +78,7 @@ class GANValue(eqx.Module):
             return self._log(
                 jax.vmap(self.generator, (0, None))(self.nodes, y), x, real=False
             ).mean()
-        return jnp.sum(self.weights(y) * self.rejection(x))
+        return self.weights(y) @ self.rejection(x)
 
     def weights(self, y: PyTree) -> Float[Array, " nodes"]:
         """The generator's mass in each cell of the quadrature."""
@@ -136,7 +137,16 @@ def _require_probabilities(output: Array) -> None:
 
 
 def _each(name: str, function: Function, samples: Array, parameters: PyTree) -> Array:
-    output = jax.vmap(lambda z: function(z, parameters))(samples)
+    arrays, rest = eqx.partition(parameters, eqx.is_inexact_array)
+    if _state.size_of(arrays) > _state.UNROLLED:
+        output = jax.vmap(lambda z: function(z, parameters))(samples)
+    else:
+        # A copy for each sample, made by a product. The gradient then sums over the samples by a
+        # product too, which XLA does several times faster than a reduction.
+        copies = jax.tree.map(
+            lambda v: jnp.tensordot(jnp.ones(len(samples), v.dtype), v, 0), arrays
+        )
+        output = jax.vmap(lambda z, own: function(z, eqx.combine(own, rest)))(samples, copies)
     if output.size != len(samples):
         raise ValueError(f"{name} must return one number for a sample, got {output.shape[1:]}")
     return output.ravel()

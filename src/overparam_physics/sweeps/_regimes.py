@@ -8,9 +8,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .. import _checks, _state, dynamics
+from .._grid import MAX_CELLS
+from ..dynamics._ensemble import block_size
 from ..optimizers import PredatorForce
 from . import _wells
 
@@ -22,9 +24,7 @@ _CONSTANTS = "plateau", "reach", "steepness", "strength", "screening"
 _STARTS = "prey_x", "prey_y", "predator_x", "predator_y", "predator_angle"
 
 
-class _Row(eqx.Module):
-    """The chases along the grid's last axis, which run as one vectorised loop."""
-
+class _Chases(eqx.Module):
     potential: _state.Potential
     prey: Array
     predator: Array
@@ -32,7 +32,6 @@ class _Row(eqx.Module):
     speed: Array
     dt: Array
     balls: _wells.Balls
-    last: dict[str, Array]
     steps: int
 
     def start(self, name: str, settings: dict[str, Array]) -> Array:
@@ -65,13 +64,20 @@ class _Row(eqx.Module):
         regime = jnp.select([paths.status[0] != 0, well < 0, narrowest], [3, 2, 0], 1)
         return {"regime": regime, "well": well}
 
-    def __call__(self, key: PRNGKeyArray, **settings: float) -> dict[str, Array]:
-        return _run(self, key, {name: _state.floats(value) for name, value in settings.items()})
+
+class _Batches(eqx.Module):
+    """A chase is too little work to schedule alone, so a run is a batch of the grid's cells."""
+
+    chases: _Chases
+    cells: dict[str, Float[np.ndarray, "batches size"]]
+
+    def __call__(self, key: PRNGKeyArray, batch: int) -> dict[str, Array]:
+        return _run(self.chases, key, {name: cells[batch] for name, cells in self.cells.items()})
 
 
 @eqx.filter_jit
-def _run(row: _Row, key: PRNGKeyArray, settings: dict[str, Array]) -> dict[str, Array]:
-    return jax.vmap(lambda last: row.one(key, settings | last))(row.last)
+def _run(chases: _Chases, key: PRNGKeyArray, cells: dict[str, Array]) -> dict[str, Array]:
+    return jax.vmap(chases.one, (None, 0))(key, cells)
 
 
 def regime_map(
@@ -114,8 +120,17 @@ def regime_map(
     for name, values in axes.items():
         for value in values:
             _checks.number(name, math.fabs(value) if name in _STARTS else value)
-    *others, last = axes
-    row = _Row(
+    shape = tuple(map(len, axes.values()))
+    total = math.prod(shape)
+    if total > MAX_CELLS:
+        raise ValueError(f"grid has {total} cells; the limit is 2^24")
+    size = block_size(total, 2 * len(prey))
+    batches = math.ceil(total / size)
+    cells = {
+        name: _state.floats(np.resize(values, (batches, size)))
+        for name, values in zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True)
+    }
+    chases = _Chases(
         potential,
         prey,
         predator,
@@ -123,16 +138,11 @@ def regime_map(
         _state.scalar("speed", speed),
         _state.scalar("dt", dt, positive=True),
         balls,
-        {last: _state.floats(axes[last])},
         _checks.count("steps", steps),
     )
-    result = _wells.run(
-        row,
-        {name: axes[name] for name in others},
-        seed,
-        dims={"regime": last, "well": last},
-        coords={last: np.asarray(axes[last])},
-        **engine,
-    )
+    runs = _wells.run(_Batches(chases, cells), {"batch": range(batches)}, seed, **engine)
+    result = runs[[]].assign_coords(axes)
+    for name in ("regime", "well"):
+        result[name] = list(axes), runs[name].values.ravel()[:total].reshape(shape)
     result["regime"].attrs["flag_meanings"] = " ".join(REGIMES)
     return result
