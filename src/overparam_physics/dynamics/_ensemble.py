@@ -8,6 +8,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PyTree
 
@@ -97,8 +98,12 @@ def map_blocks(function: Callable[..., PyTree], n_paths: int, size: int, own: Py
 
     @with_caller_config
     def finish(index: int) -> PyTree:
-        return jax.device_get(call(calls[index]) if index else first)
+        return jax.block_until_ready(call(calls[index]) if index else first)
 
     with ThreadPoolExecutor(cores()) as pool:
-        results = list(pool.map(finish, range(len(calls))))
-    return jax.device_put(jax.tree.map(lambda *parts: np.concatenate(parts)[:n_paths], *results))
+        return _join(list(pool.map(finish, range(len(calls)))), n_paths)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _join(results: list[PyTree], length: int) -> PyTree:
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts)[:length], *results)

@@ -13,6 +13,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 from .. import _checks, _state, dynamics
 from .._grid import MAX_CELLS
 from ..dynamics._ensemble import block_size
+from ..landscapes import GaussianWells
 from ..optimizers import PredatorForce
 from . import _wells
 
@@ -125,6 +126,8 @@ def regime_map(
     if total > MAX_CELLS:
         raise ValueError(f"grid has {total} cells; the limit is 2^24")
     size = block_size(total, 2 * len(prey))
+    if isinstance(potential, GaussianWells):  # no sums over tiny axes, so nothing limits a batch
+        size = math.ceil(total / (2 * math.ceil(total / 4096)))
     batches = math.ceil(total / size)
     cells = {
         name: _state.floats(np.resize(values, (batches, size)))
