@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from .. import _checks
 
 Activation = Callable[[Array], Array]
+_ELEMENTWISE = jax.nn.relu, jax.nn.gelu, jax.nn.silu, jax.nn.sigmoid, jnp.tanh, jnp.sin
 _TRUNCATED_STD = 0.8796256610342398  # of a standard normal cut at ±2
 
 
@@ -64,7 +65,9 @@ class MLP(eqx.Module):
         """Samples along the last axis, which vectorises far better for narrow layers."""
         if len(x) != self.weights[0].shape[1]:
             raise ValueError(f"the model takes {self.weights[0].shape[1]} inputs, got {len(x)}")
-        activation = jax.vmap(self.activation, 1, 1) if x.ndim == 2 else self.activation
+        activation = self.activation
+        if x.ndim == 2 and activation not in _ELEMENTWISE:
+            activation = jax.vmap(activation, 1, 1)  # always right, but it costs transposes
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True), 1):
             x = weight @ x + jnp.expand_dims(bias, range(1, x.ndim))
             if layer < len(self.weights) or self.activate_last:

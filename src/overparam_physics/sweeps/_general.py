@@ -22,6 +22,7 @@ from ._identity import Pinned, describe_function, describe_value
 from ._job import Arrays, Layout, Record, Run, Task, Tick, Value
 from ._result import RESERVED
 from ._store import Folder
+from ._traces import can_batch, working_memory
 from ._workers import local_slots
 
 if TYPE_CHECKING:
@@ -82,17 +83,18 @@ class _FunctionJob:
         traced = {name: column(name) for name in self.traced if name != "seed"}
         return self.function, self._static(runs[0]), column("seed").astype(np.uint32), traced
 
-    def _footprint(self, run: Run) -> int:
-        """Bytes of one run's arrays, read from its trace."""
+    def _footprint(self, run: Run) -> tuple[int, int]:
+        """The bytes that one run needs, and how many runs may share a batch."""
         try:
             jaxpr, outputs, _ = eqx.filter_make_jaxpr(_vectorized)(*self._arguments([run]))
         except Exception:  # it will fail again when it runs, and be reported with the others
-            return 0
+            return 0, 1
         size = sum(_memory.nbytes(output) for output in jax.tree.leaves(outputs))
         _memory.check_result(self.layout.size, size)
-        footprint = 4 * _memory.largest_array(jaxpr.jaxpr)
+        footprint = working_memory(jaxpr.jaxpr)
         _memory.check_run(f"the run {dict(run)}", footprint)
-        return footprint
+        most = min(_BATCH_BYTES // max(footprint, 1), _MAX_REPLICAS)
+        return footprint, most if can_batch(jaxpr.jaxpr) else 1
 
     def plan(self, pending: dict[Run, int]) -> list[Task]:
         def cost(run: Run) -> float:
@@ -109,8 +111,7 @@ class _FunctionJob:
         size = math.prod(len(self.layout.axes[name]) for name in {*self.traced, "seed"})
         tasks = []
         for group in groups.values():
-            footprint = self._footprint(group[0])
-            most = min(_BATCH_BYTES // max(footprint, 1), _MAX_REPLICAS)
+            footprint, most = self._footprint(group[0])
             replicas = replica_count(size, most, groups=self.layout.size // size)
             tasks += [
                 Task(runs, replicas, max(map(cost, runs)), replicas * footprint)

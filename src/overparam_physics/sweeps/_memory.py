@@ -4,7 +4,6 @@ import math
 
 import jax
 import psutil
-from jax.extend.core import Jaxpr, subjaxprs
 from jaxtyping import PyTree
 
 _BOOKKEEPING = 1500  # bytes that Python needs for each run of a grid
@@ -41,9 +40,3 @@ def nbytes(tree: PyTree) -> int:
     """Of arrays, or of their outlines."""
     shaped = [leaf for leaf in jax.tree.leaves(tree) if hasattr(leaf, "dtype")]
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in shaped)
-
-
-def largest_array(jaxpr: Jaxpr) -> int:
-    """Bytes of the largest value anywhere in a traced program."""
-    own = (nbytes(variable.aval) for equation in jaxpr.eqns for variable in equation.outvars)
-    return max([*own, *map(largest_array, subjaxprs(jaxpr))], default=0)

@@ -90,14 +90,14 @@ class Remote:
     """A Dask client, or any `concurrent.futures` executor. Workers need no access to the store."""
 
     def __init__(self, job: Job, executor: Any) -> None:
-        import cloudpickle
+        from ._pickling import dumps  # needs cloudpickle, which comes with the dask extra
 
-        self._executor, self._job = executor, cloudpickle.dumps(job)
+        self._executor, self._job = executor, dumps(job)
         self._is_dask = not isinstance(executor, Executor)
         if self._is_dask:
             # A task rather than scattered data, so that it outlives the worker that holds it.
             self._job = executor.submit(bytes, self._job, pure=False)
-        self._work = functools.partial(_call, cloudpickle.dumps(with_caller_config(_remote_slice)))
+        self._work = functools.partial(_call, dumps(with_caller_config(_remote_slice)))
         self._window, self._counted = 256, 0.0
         self.progress: dict[Task, float] = {}
 

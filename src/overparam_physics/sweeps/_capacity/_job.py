@@ -1,68 +1,26 @@
 """Planning and doing the runs of a capacity sweep."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
-import jax
 import numpy as np
 
 from ...data import Dataset
-from ...models import count_parameters, partition
-from ...training._objective import EVALUATION_BLOCK, check_fit, predict
-from .. import _memory
+from ...training._objective import predict
 from .._grid import batches, replica_count
 from .._identity import Approx
 from .._job import Arrays, Layout, Record, Run, Task, Tick
 from .._store import Store
-from .._workers import local_slots
 from . import _probes
 from ._measurements import Measurement, measure, measured_in
 from ._outputs import summarize
-from ._program import Program, Replica, begin_one, noisy
+from ._program import Program, noisy
+from ._size import Size
 from ._study import Study
 from ._training import Batch
 
 _predict, _noisy = eqx.filter_jit(predict), eqx.filter_jit(noisy)
-
-
-class Size(NamedTuple):
-    """Of one run."""
-
-    parameters: int
-    state: int  # bytes
-    memory: int  # bytes
-    work: int  # multiply-adds in a forward pass of one step
-
-
-def size_of(program: Program, data: Dataset, replica: Replica) -> Size:
-    """Also raises if the model or the optimiser doesn't suit the data. Compiles nothing."""
-    model = eqx.filter_eval_shape(program.model, replica)
-    check_fit(model, data, program.procedure)
-    if not (parameters := count_parameters(model)):
-        raise ValueError("model has no floating-point arrays to train")
-    state = _memory.nbytes(eqx.filter_eval_shape(begin_one, program, data, replica)[0])
-
-    def residuals(model: Any, data: Dataset) -> Any:
-        params, rest = partition(model)
-        batch = data.train.take(slice(samples))
-        return jax.vjp(lambda params: predict(eqx.combine(params, rest), batch), params)[1]
-
-    batch = program.procedure.batch_size or len(data.train)
-    samples = max(batch, min(len(data.train), EVALUATION_BLOCK))
-    activations = _memory.nbytes(eqx.filter_eval_shape(residuals, model, data))
-    # The state goes into a chunk and comes out, and is copied and packed for the store.
-    return Size(
-        parameters, state, 5 * state + activations + 2 * _memory.nbytes(data), parameters * batch
-    )
-
-
-def _most_replicas(size: Size) -> int:
-    """Batching runs pays while a step is mostly overhead, which on a GPU it nearly always is."""
-    fitting = _memory.device_memory() // (len(local_slots()) * size.memory)
-    if local_slots()[0].platform != "cpu":
-        return min(fitting, 256)
-    return min(fitting, 8 if size.work < 2e5 else 4 if size.parameters < 12_000 else 1)
 
 
 @dataclass
@@ -114,7 +72,7 @@ class CapacityJob:
         tasks = []
         for (program, n_train, step), group in groups.items():
             size, count = self.sizes[program, n_train], len(self.sizes)
-            replicas = replica_count(self.layout.size // count, _most_replicas(size), count)
+            replicas = replica_count(self.layout.size // count, size.most_replicas(), count)
             cost = replicas * (size.work + 10 * size.parameters + 1e5) * (self.layout.steps - step)
             tasks += [
                 Task(
@@ -130,6 +88,12 @@ class CapacityJob:
 
     def work(self, task: Task, saved: list[Record], tick: Tick) -> list[Record]:
         batch, steps = Batch(self.study, task, saved), self.layout.steps
+        planned = self.sizes[self.study.program(task.runs[0]), dict(task.runs[0])["n_train"]]
+        if batch.n_parameters != planned.parameters:
+            raise TypeError(
+                f"model has {batch.n_parameters} parameters on the worker, not {planned.parameters}; "
+                "define its class in a module that the workers can import"
+            )
         batch.train(steps, tick)
         step, records = int(batch.clock.step), []
         for row, run in enumerate(task.runs):

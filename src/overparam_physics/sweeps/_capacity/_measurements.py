@@ -1,6 +1,7 @@
 """Named functions of a trained model and its data."""
 
 import dataclasses
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,6 +15,8 @@ from ...data import Dataset
 from .._job import Arrays
 
 Measurement = Callable[..., Any]
+# One at a time: the user's function need not be safe in threads, and batched LAPACK calls aren't.
+_measuring = threading.Lock()
 
 
 def measure(name: str, function: Measurement, model: Any, data: Dataset, seed: int) -> Arrays:
@@ -21,7 +24,7 @@ def measure(name: str, function: Measurement, model: Any, data: Dataset, seed: i
     options = {}
     if _checks.accepts(function, "key"):
         options["key"] = jr.fold_in(jr.key(np.uint32(seed)), 2**31)  # apart from every stream
-    with full_precision():
+    with _measuring, full_precision():
         result = function(eqx.nn.inference_mode(model), data, **options)
     if dataclasses.is_dataclass(result):
         result = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}

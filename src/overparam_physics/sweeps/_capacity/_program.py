@@ -18,7 +18,7 @@ from ..._precision import full_precision
 from ...data import Dataset
 from ...models import MLP, DeepONet
 from ...training._chunks import CAPACITY, compile_chunk
-from ...training._core import Clock, State, advance, start
+from ...training._core import Clock, Evaluations, State, advance, start
 from ...training._objective import Procedure, predict
 from .._identity import Pinned
 from .._job import Run
@@ -122,6 +122,23 @@ def begin_one(program: Program, data: Dataset, replica: Replica) -> tuple[State,
         return state, model, _baseline(noisy(data, replica), program.procedure, model)
 
 
+def advance_one(
+    program: Program,
+    data: Dataset,
+    replica: Replica,
+    state: State,
+    clock: Clock,
+    until: ArrayLike,
+    last: ArrayLike,
+) -> tuple[State, Clock, Evaluations]:
+    with full_precision():
+        # Built again for the frozen parts and the optimiser; XLA drops what neither uses.
+        model, key = program.model(replica), stream_key("order", replica.seeds["order"])
+        optimizer, data = program.transformation(model, replica), noisy(data, replica)
+        run = model, optimizer, data, program.procedure, state, clock
+        return advance(*run, until=until, last=last, capacity=CAPACITY, key=key)
+
+
 # `axis` is 0 where each replica has its own data, and None where they share it.
 
 
@@ -141,11 +158,5 @@ def chunk(
     until: Array,
     last: Array,
 ) -> Any:
-    def one(data: Dataset, replica: Replica, state: State) -> Any:
-        # Built again for the frozen parts and the optimiser; XLA drops what neither uses.
-        model, key = program.model(replica), stream_key("order", replica.seeds["order"])
-        run = model, program.transformation(model, replica), noisy(data, replica), program.procedure
-        return advance(*run, state, clock, until=until, last=last, capacity=CAPACITY, key=key)
-
-    with full_precision():
-        return jax.vmap(one, in_axes=(axis, 0, 0), out_axes=(0, None, 0))(data, replicas, states)
+    one = functools.partial(advance_one, program, clock=clock, until=until, last=last)
+    return jax.vmap(one, in_axes=(axis, 0, 0), out_axes=(0, None, 0))(data, replicas, states)

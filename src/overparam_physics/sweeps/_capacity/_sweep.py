@@ -22,11 +22,12 @@ from .._job import Layout, Value, run_at
 from .._result import RESERVED
 from .._store import Folder
 from .._workers import check_executor
-from ._job import CapacityJob, Size, size_of
+from ._job import CapacityJob
 from ._measurements import Measurement
 from ._outputs import declare
 from ._probes import input_shapes
 from ._program import STREAMS, Program, default_model
+from ._size import Size, size_of
 from ._study import Source, Study
 
 if TYPE_CHECKING:

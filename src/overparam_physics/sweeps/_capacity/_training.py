@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
+from ...models import count_parameters
 from ...training._chunks import chunks
 from ...training._core import Clock, Evaluations, State
 from .._grid import padded
@@ -38,6 +39,7 @@ class Batch:
         self._arguments = self._program, data, axis, replicas
         self._states, self._initial, baselines = begin(*self._arguments)
         self.baselines = np.asarray(baselines)
+        self.n_parameters = count_parameters(self._initial) // len(runs)
         self.clock: Any = Clock()
         self._logs: list[Evaluations] = []
         if saved:
