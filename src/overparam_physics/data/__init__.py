@@ -3,13 +3,17 @@
 from ._arrays import from_arrays
 from ._dataset import Dataset, Split
 from ._linear import gaussian_linear
-from ._ode import forced_ode, pendulum
-from ._spaces import Chebyshev
+from ._ode import antiderivative, forced_ode, pendulum
+from ._pde import diffusion_reaction
+from ._spaces import Chebyshev, GaussianRandomField
 
 __all__ = [
     "Chebyshev",
     "Dataset",
+    "GaussianRandomField",
     "Split",
+    "antiderivative",
+    "diffusion_reaction",
     "forced_ode",
     "from_arrays",
     "gaussian_linear",

@@ -1,67 +1,48 @@
 """Operator data from a forced ordinary differential equation."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import jax.random as jr
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree
 
-from .. import _checks
-from .._threads import cores
-from ._dataset import Dataset, Split
-from ._spaces import Chebyshev
+from .. import _checks, _state
+from ._dataset import Dataset
+from ._operator import Forcing, Points, integrate, sample
+from ._spaces import Chebyshev, GaussianRandomField, Space
 
-Field = Callable[[Float[Array, ""], Float[Array, " state"], Float[Array, ""], Any], Array]
-
-# Samples are solved in blocks of one size: memory stays flat, there is one compilation, and a
-# sample doesn't depend on how many others were asked for.
-_BLOCK = 256
-_MAX_SOLVER_STEPS = 20_000
+Field = Callable[[Float[Array, ""], Float[Array, " state"], Float[Array, ""], Any], Any]
 
 
-@eqx.filter_jit
-def _solve_block(
-    field: Field,
-    args: PyTree,
-    start: Float[Array, " state"],
-    space: Chebyshev,
-    sensors: int,
-    horizon: Float[Array, ""],
-    key: PRNGKeyArray,
-    first: Array,
-) -> tuple[Float[Array, "n sensors"], Float[Array, "n 1"], Float[Array, " n"], Bool[Array, " n"]]:
-    def solve(index: Array) -> tuple[Array, Array, Array, Array]:
-        function_key, time_key = jr.split(jr.fold_in(key, index))
-        coefficients = space.draw(function_key)
-        # Rounded first, so that the label belongs to the time that a float32 user sees.
-        time = (horizon * jr.uniform(time_key, dtype=jnp.float32)).astype(jnp.float32).astype(float)
-        solution = diffrax.diffeqsolve(
-            diffrax.ODETerm(
-                lambda t, s, _: field(
-                    jnp.asarray(t), s, space.evaluate(coefficients, t / horizon), args
-                )
-            ),
-            diffrax.Tsit5(),
-            t0=0.0,
-            t1=time,
-            dt0=horizon / 100,
-            y0=start,
-            stepsize_controller=diffrax.PIDController(rtol=1e-9, atol=1e-9),
-            max_steps=_MAX_SOLVER_STEPS,
-            adjoint=diffrax.ForwardMode(),
-            throw=False,
-        )
-        label = jnp.asarray(solution.ys)[0, 0]
-        solved = (solution.result == diffrax.RESULTS.successful) & jnp.isfinite(label)
-        return space.evaluate(coefficients, jnp.linspace(0, 1, sensors)), time[None], label, solved
+class _Equation(eqx.Module):
+    field: Field
+    args: PyTree
+    start: Float[np.ndarray, " state"]
+    horizon: Float[np.ndarray, ""]
+    observe: Callable[[Array], Array]
+    solver: diffrax.AbstractSolver
+    tolerance: Float[np.ndarray, ""]
 
-    return jax.vmap(solve)(first + jnp.arange(_BLOCK))
+    def __call__(self, forcing: Forcing, points: Points) -> tuple[Array, Array]:
+        def field(t: Array, state: Array) -> Array:
+            return jnp.asarray(self.field(t, state, forcing(t / self.horizon), self.args), float)
+
+        start = jnp.asarray(self.start)
+        slope = _state.output_of("field", field, jnp.zeros(()), start)
+        if slope.shape != start.shape:
+            raise ValueError(
+                f"field must return the shape of start, {start.shape}, got {slope.shape}"
+            )
+        states, solved = integrate(field, start, points[:, 0], self.solver, self.tolerance)
+        return jax.vmap(lambda state: jnp.asarray(self.observe(state)))(states), solved
+
+
+def _first(state: Float[Array, " state"]) -> Float[Array, ""]:
+    return state.ravel()[0]
 
 
 def forced_ode(
@@ -72,51 +53,58 @@ def forced_ode(
     *,
     n_validation: int = 0,
     args: PyTree = None,
-    space: Chebyshev = Chebyshev(),  # noqa: B008
+    observe: Callable[[Array], Array] = _first,
+    space: Space = Chebyshev(),  # noqa: B008
     sensors: int = 100,
     horizon: float = 1.0,
+    points: int = 1,
+    aligned: bool = False,
+    solver: diffrax.AbstractSolver | None = None,
+    tolerance: float = 1e-9,
     key: PRNGKeyArray,
 ) -> Dataset:
-    r"""Samples of the map from a forcing $u$ and a time $t$ to $s_1(t)$, where
+    r"""Samples of the map from a forcing $u$ and a time $t$ to $\text{observe}(s(t))$, where
 
     $$\dot s = \text{field}(t, s, u(t), \text{args}), \quad s(0) = \text{start}.$$
 
-    Each sample has its own forcing and one uniform time in [0, horizon]. Growing one split leaves
-    the others unchanged, and a larger split contains the smaller. The solves run in float64,
-    from the host; a failed one raises.
+    Times are uniform in [0, horizon]. Growing one split leaves the others unchanged, a larger
+    split contains the smaller, and no forcing is in two. The solves run in float64, from the
+    host; a failed one raises.
+
+    Args:
+        n_train, n_test, n_validation: the number of samples in each split.
+        args: constants for `field`. As arrays, they can change without a new compilation.
+        observe: the label, a number or a vector; by default the state's first component.
+        space: of the forcings, stretched over [0, horizon].
+        points: the number of times for each forcing; that many samples in a row share one.
+        aligned: all forcings share their times instead, and a sample is a whole forcing.
+        solver: an adaptive diffrax solver, `Dopri8()` by default; `Kvaerno5()` if stiff.
+        tolerance: of each step, relative and absolute.
     """
-    sizes = {
-        "train": _checks.count("n_train", n_train),
-        "test": _checks.count("n_test", n_test),
-        "validation": _checks.count("n_validation", n_validation, minimum=0),
-    }
-    sensors = _checks.count("sensors", sensors, minimum=2)
+    for name, function in (("field", field), ("observe", observe)):
+        if not callable(function):
+            raise TypeError(f"{name} must be a function, got {function!r}")
+    with jax.enable_x64(True):
+        initial = _state.point("start", start)
+    if not eqx.is_array(initial):
+        raise ValueError(f"start must be a number or an array of numbers, got {start!r}")
+    solver = diffrax.Dopri8() if solver is None else solver
+    if not isinstance(solver, diffrax.AbstractAdaptiveSolver):
+        raise TypeError(f"solver must be an adaptive diffrax solver, got {solver!r}")
     horizon = _checks.number("horizon", horizon, positive=True)
-    dtype = jnp.result_type(float)
-
-    def draw(name: str, size: int, key: PRNGKeyArray) -> Split:
-        u, t, labels = (np.empty((size, *shape), dtype) for shape in [(sensors,), (1,), ()])
-
-        def fill(first: int) -> None:
-            with jax.enable_x64(True):
-                problem = field, args, np.asarray(start, float), space, sensors, np.asarray(horizon)
-                block = _solve_block(*problem, key, np.asarray(first))  # pyright: ignore[reportArgumentType]
-            *columns, solved = (np.asarray(column)[: size - first] for column in block)
-            if not solved.all():
-                raise RuntimeError(
-                    f"the solve failed for {name} sample {first + solved.argmin()}: the solution "
-                    f"blows up or needs over {_MAX_SOLVER_STEPS} steps; try a shorter horizon"
-                )
-            for array, column in zip((u, t, labels), columns, strict=True):
-                array[first : first + _BLOCK] = column
-
-        with ThreadPoolExecutor(cores()) as pool:
-            list(pool.map(fill, range(0, size, _BLOCK)))
-        return jax.device_put(Split((u, t), labels))  # pyright: ignore[reportArgumentType]
-
-    keys = dict(zip(sizes, jr.split(key, 3), strict=True))
-    splits = {name: draw(name, size, keys[name]) for name, size in sizes.items() if size}
-    return Dataset(splits["train"], splits["test"], splits.get("validation"))
+    accuracy = np.asarray(_checks.number("tolerance", tolerance, positive=True))
+    initial = np.asarray(initial, float)
+    return sample(
+        _Equation(field, args, initial, np.asarray(horizon), observe, solver, accuracy),
+        [horizon],
+        (n_train, n_test, n_validation),
+        space=space,
+        sensors=sensors,
+        points=points,
+        aligned=aligned,
+        together=True,
+        key=key,
+    )
 
 
 def _pendulum_field(t: Array, state: Float[Array, "2"], u: Array, spring: Array) -> Array:
@@ -141,6 +129,8 @@ def pendulum(
     The forcing is a random sum of `terms` Chebyshev polynomials on [0, horizon]. Inputs are
     `(u, t)`, of shapes (n, sensors) and (n, 1); targets have shape (n,). See `forced_ode`.
     """
+    # Labels err by 1% of the tolerance up to time 1; later the swings amplify every error.
+    tolerance = 1e-7 / min(max(_checks.number("horizon", horizon, positive=True), 1), 10) ** 5
     return forced_ode(
         _pendulum_field,
         [0.0, 0.0],
@@ -151,5 +141,37 @@ def pendulum(
         space=Chebyshev(terms),
         sensors=sensors,
         horizon=horizon,
+        tolerance=tolerance,
+        key=key,
+    )
+
+
+def _forcing_alone(t: Array, state: Array, u: Array, args: None) -> Array:
+    return u
+
+
+def antiderivative(
+    n_train: int,
+    n_test: int = 200,
+    *,
+    n_validation: int = 0,
+    space: Space = GaussianRandomField(),  # noqa: B008
+    sensors: int = 100,
+    points: int = 1,
+    aligned: bool = False,
+    key: PRNGKeyArray,
+) -> Dataset:
+    r"""$s(t) = \int_0^t u$ on [0, 1], the first example of the DeepONet paper. See `forced_ode`."""
+    return forced_ode(
+        _forcing_alone,
+        0.0,
+        n_train,
+        n_test,
+        n_validation=n_validation,
+        space=space,
+        sensors=sensors,
+        points=points,
+        aligned=aligned,
+        tolerance=1e-8,
         key=key,
     )
