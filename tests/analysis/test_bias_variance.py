@@ -15,7 +15,7 @@ def sweep(predictions, dims, targets=0.0):
 
 
 def crossed(trials, sizes):
-    """Errors with a bias of 0.5, and variances of 1 from init, 4 from data and 9 from data × noise."""
+    """A bias of 0.5, and variances of 1 from init, 4 from data and 9 from data × noise."""
     rng, (i, d, n) = np.random.default_rng(0), sizes
     init, data = rng.normal(size=(trials, i, 1, 1, 1)), rng.normal(size=(trials, 1, d, 1, 1))
     noise = rng.normal(size=(trials, 1, 1, n, 1))

@@ -29,9 +29,7 @@ def test_against_the_covariance_of_real_steps(scales):
     assert result.value == pytest.approx(steps.var(0).mean() / (2 * RATE), rel=0.04)
     covariance = np.cov(points.T)
     isotropy = covariance.trace() ** 2 / (6 * np.sum(covariance**2))
-    assert result.isotropy.value == pytest.approx(
-        isotropy, abs=3 * float(result.isotropy.stderr) + 1e-5
-    )
+    assert result.isotropy == pytest.approx(isotropy, abs=3 * float(result.isotropy_stderr) + 1e-5)
     assert result.isotropic == (min(scales) == 1)
 
 

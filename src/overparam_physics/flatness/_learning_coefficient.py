@@ -1,7 +1,7 @@
 """The local learning coefficient: half the number of dimensions that the loss holds."""
 
 import equinox as eqx
-from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from .. import _state
 from . import _chains
@@ -16,6 +16,8 @@ class LearningCoefficient(eqx.Module):
     stderr: Float[Array, ""]
     temperature: Float[Array, ""]
     confinement: Float[Array, ""]
+    ok: Bool[Array, ""]
+    """The chains mixed and stayed in the basin."""
     diagnostics: _chains.Diagnostics
 
     def __repr__(self) -> str:
@@ -61,4 +63,5 @@ def _sample(
 ) -> LearningCoefficient:
     rise, diagnostics = _chains.mean_rise(problem, settings, key)
     theta, gamma = settings.temperature, settings.confinement
-    return LearningCoefficient(rise.value / theta, rise.stderr / theta, theta, gamma, diagnostics)
+    value, stderr = rise.value / theta, rise.stderr / theta
+    return LearningCoefficient(value, stderr, theta, gamma, diagnostics.ok, diagnostics)

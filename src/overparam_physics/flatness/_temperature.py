@@ -24,18 +24,17 @@ class EffectiveTemperature(eqx.Module):
     value: Float[Array, ""]
     stderr: Float[Array, ""]
     """Over draws of the training set; for this one the value is exact."""
-    isotropy: Estimate
+    isotropy: Float[Array, ""]
     """(tr C)² / (d tr C²), the share of directions that the noise fills. Langevin's is 1."""
-
-    @property
-    def isotropic(self) -> Bool[Array, ""]:
-        """False once the isotropy is two standard errors below 0.9."""
-        return self.isotropy.value + 2 * self.isotropy.stderr >= 0.9
+    isotropy_stderr: Float[Array, ""]
+    isotropic: Bool[Array, ""]
+    """False once the isotropy is two standard errors below 0.9."""
 
     def __repr__(self) -> str:
         return (
             f"Effective temperature {Estimate(self.value, self.stderr)}\n"
-            f"  isotropy {self.isotropy}; like Langevin noise: {show(self.isotropic)}"
+            f"  isotropy {Estimate(self.isotropy, self.isotropy_stderr)}; "
+            f"like Langevin noise: {show(self.isotropic)}"
         )
 
 
@@ -115,4 +114,5 @@ def _measure(
     isotropy = powers.mean() / (problem.size * along.value)
     theta = mean_of(rate * share * powers / (2 * problem.size))
     spread = isotropy * along.stderr / along.value
-    return EffectiveTemperature(theta.value, theta.stderr, Estimate(isotropy, spread))
+    isotropic = isotropy + 2 * spread >= 0.9
+    return EffectiveTemperature(theta.value, theta.stderr, isotropy, spread, isotropic)

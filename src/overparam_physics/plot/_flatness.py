@@ -40,7 +40,7 @@ def loss_line(result: Slice, *, label: str | None = None, ax: "Axes | None" = No
 def barrier(result: Barrier, *, label: str | None = None, ax: "Axes | None" = None) -> "Axes":
     """The loss between two solutions, from `flatness.barrier`, with the height marked."""
     _require(result, Barrier, 1, "barrier")
-    ax = _curve(result, "share of the way from one solution to the other", label, ax)
+    ax = _curve(result, "from one solution to the other", label, ax)
     color, losses = ax.lines[-1].get_color(), np.asarray(result.losses)
     at, height = float(result.position), float(result.height)
     chord = np.interp(at, [0, 1], losses[[0, -1]])
@@ -81,7 +81,7 @@ def spectral_density(
     ax, low, high = axes_or_new(ax), float(result.nodes.min()), float(result.nodes.max())
     if bandwidth is None:
         bandwidth = max(high - low, 0.01 * abs(high)) / 100 or 0.01
-    x = np.linspace(low - 4 * bandwidth, high + 4 * bandwidth, 600)
+    x = np.linspace(low - 6 * bandwidth, high + 6 * bandwidth, 600)
     density = result(x, bandwidth)
     value, stderr = np.asarray(density.value), np.asarray(density.stderr)
     (line,) = ax.plot(x, value, label=None if label is None else literal(label))
