@@ -45,7 +45,8 @@ def line(ax, label):
 
 
 def test_double_descent_shows_medians_thresholds_and_the_oracle(result):
-    best, endpoint = op.plot.double_descent(result)
+    (best, endpoint), (_, training) = op.plot.double_descent(result)
+    np.testing.assert_allclose(line(training, "optimizer adam").get_ydata(), CURVE / 10)
     best.figure.canvas.draw()  # the user's dollar signs are not parsed
     np.testing.assert_allclose(line(endpoint, "optimizer adam").get_xydata(), np.c_[COUNTS, CURVE])
     assert "oracle" in best.get_ylabel() and "oracle" not in endpoint.get_ylabel()
@@ -68,9 +69,11 @@ def test_diverged_runs_count_and_missing_ones_do_not(result):
 
 def test_sizes_are_overlaid_and_a_verdict_is_marked(result):
     one = result.sel(optimizer="adam")
-    ax = op.plot.double_descent(xr.concat([one, one.assign_coords(n_train=900)], "n_train"), "best")
+    ax = op.plot.double_descent(
+        xr.concat([one, one.assign_coords(n_train=900)], "n_train"), "best", train=False
+    )
     assert [line(ax, f"n = {n}").get_linestyle() for n in (200, 900)] == ["-", "--"]
-    ax = op.plot.double_descent(one, "endpoint", verdict=op.analysis.verdict(result))
+    ax = op.plot.double_descent(one, "endpoint", train=False, verdict=op.analysis.verdict(result))
     stars = [
         line.get_xydata() for line in ax.lines if line.get_marker() == "*" and len(line.get_xdata())
     ]

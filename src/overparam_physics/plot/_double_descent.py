@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _runs
-from ._axes import axes_or_new
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -23,7 +22,7 @@ def double_descent(
     result: "xr.Dataset",
     error: str | Sequence[str] | None = None,
     *,
-    train: bool | None = None,
+    train: bool = True,
     along: str = "width",
     verdict: "Verdict | None" = None,
     ax: Any = None,
@@ -31,12 +30,12 @@ def double_descent(
     """Median error against parameter count, with the seeds' quartiles, and lines at n and n².
 
     Each noise level, and each value of any other axis, has its own colour; training-set sizes are
-    overlaid in different dashes. Returns the Axes, or an array of them for several errors.
+    overlaid in different dashes. Returns the Axes, as `pyplot.subplots` gives them.
 
     Args:
         error: the variable to draw, or one for each panel. The default is `best` beside
             `endpoint`, or `endpoint` alone on a single `ax`.
-        train: also draw the training error, dotted. By default, unless sizes are overlaid.
+        train: also draw the training error: in a second row, or dotted if `ax` has only one.
         along: the axis that changes the capacity.
         verdict: from `analysis.verdict`; what it found is marked on the panel of its error.
     """
@@ -49,44 +48,62 @@ def double_descent(
         raise ValueError(f"along must be one of {result['n_parameters'].dims}, got {along!r}")
     if verdict is not None and verdict.error not in errors:
         raise ValueError(f"verdict is about {verdict.error!r}, but the plot shows {errors}")
-    if ax is None and len(errors) > 1:
+    if ax is None:
         import matplotlib.pyplot as plt
 
-        size = 5.2 * len(errors), 4.2
-        ax = plt.subplots(1, len(errors), figsize=size, layout="constrained", sharey=True)[1]
-    panels = np.ravel(ax := axes_or_new(ax))
-    if len(panels) != len(errors):
-        raise ValueError(f"ax must hold one Axes for each of {errors}, got {len(panels)}")
-    train = result["n_train"].size == 1 if train is None else train
-    for panel, name in zip(panels, errors, strict=True):
+        heights = [3.6, 1.8][: 1 + train]
+        options: Any = {"sharex": True, "sharey": "row", "height_ratios": heights}
+        size = 5.2 * len(errors), 0.6 + sum(heights)
+        ax = plt.subplots(len(heights), len(errors), figsize=size, layout="constrained", **options)[
+            1
+        ]
+    panels = np.array(ax, object)
+    if panels.size not in (len(errors), 2 * len(errors)):
+        raise ValueError(f"ax must hold one or two Axes for each of {errors}, got {panels.size}")
+    for column, name in zip(panels.reshape(-1, len(errors)).T, errors, strict=True):
+        top, bottom = column[0], column[-1]
         marks = verdict if verdict is not None and verdict.error == name else None
-        _panel(panel, result, name, train, along, marks)
-    _runs.note_flags(panels[-1], result)
+        _curves(top, result[name].sel(split="test"), along, marks)
+        if train:
+            view = top.get_ylim()
+            _curves(bottom, result[name].sel(split="train"), along, None, overlaid=bottom is top)
+            if bottom is top:  # a training error of 1e-15 would flatten the test curves
+                top.set_ylim(max(top.get_ylim()[0], view[0] / 10), None)
+        for panel in column:
+            _thresholds(panel, result)
+        bottom.set_xlabel("parameters")
+        entries = {
+            label: line for line, label in zip(*top.get_legend_handles_labels(), strict=True)
+        }
+        top.legend(entries.values(), entries, fontsize="small", framealpha=0.7)
+    _runs.note_flags(panels.flat[len(errors) - 1], result)
     return ax
 
 
-def _panel(
-    ax: "Axes", result: "xr.Dataset", error: str, train: bool, along: str, verdict: "Verdict | None"
+def _curves(
+    ax: "Axes",
+    errors: "xr.DataArray",
+    along: str,
+    verdict: "Verdict | None",
+    overlaid: bool = False,
 ) -> None:
-    dims = _runs.other_dims(result[error], along, "split", "n_train")
-    sizes = ["n_train"] if "n_train" in result.dims else []
-    for index, where in enumerate(_runs.combinations(result, dims)):
-        for size, dashes in zip(_runs.combinations(result, sizes), itertools.cycle(_SIZE_STYLES)):
-            curve, color = result[error].sel(where | size).sortby("n_parameters"), f"C{index}"
-            x, label = curve["n_parameters"].values, _runs.setting_label(where | size) or "test"
-            band = _runs.quartiles(curve.sel(split="test"), along)
-            _runs.draw_band(ax, x, band, color=color, ls=dashes, marker="o", ms=3, label=label)
-            if train:
-                band = _runs.quartiles(curve.sel(split="train"), along)
-                _runs.draw_band(ax, x, band, color=color, ls=":", lw=1.2)
+    dims, split = _runs.other_dims(errors, along, "n_train"), errors["split"].item()
+    sizes = ["n_train"] if "n_train" in errors.dims else []
+    for index, where in enumerate(_runs.combinations(errors, dims)):
+        for size, dashes in zip(_runs.combinations(errors, sizes), itertools.cycle(_SIZE_STYLES)):
+            curve, color = errors.sel(where | size).sortby("n_parameters"), f"C{index}"
+            label = _runs.setting_label(where | size) or split
+            style = (
+                {"ls": ":"} if overlaid else {"ls": dashes, "marker": "o", "ms": 3, "label": label}
+            )
+            band = _runs.quartiles(curve, along)
+            _runs.draw_band(ax, curve["n_parameters"].values, band, color=color, **style)
             if verdict is not None:
                 _mark(ax, verdict, where | size, curve, color)
-    if train:
-        ax.plot([], [], color="0.3", ls=":", label="training error")
-    ax.set(xscale="log", yscale="log", xlabel="parameters", ylabel=_runs.error_label(error, "test"))
-    _thresholds(ax, result)
-    entries = {label: handle for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-    ax.legend(entries.values(), entries, fontsize="small", frameon=False)
+    if overlaid:
+        ax.plot([], [], color="0.3", ls=":", label=split)
+    else:
+        ax.set(xscale="log", yscale="log", ylabel=_runs.error_label(str(errors.name), split))
 
 
 def _thresholds(ax: "Axes", result: "xr.Dataset") -> None:
@@ -96,7 +113,7 @@ def _thresholds(ax: "Axes", result: "xr.Dataset") -> None:
     for n, dashes in zip(counts, itertools.cycle(_SIZE_STYLES)):
         for count, text in (n, " n"), (n**2, " n²"):
             ax.axvline(count, color="0.6", lw=0.8, ls=dashes if len(counts) > 1 else "--")
-            ax.annotate(text, (count, 0.95), xycoords=("data", "axes fraction"), color="0.35")
+            ax.annotate(text, (count, 0.9), xycoords=("data", "axes fraction"), color="0.35")
             if left / 10 < count < right * 10:
                 low, high = min(low, count / 1.2), max(high, count * 1.7)
     ax.set_xlim(low, high)

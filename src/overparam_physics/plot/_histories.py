@@ -52,7 +52,11 @@ def learning_curves(
     for split in history["split"].values:
         ax.plot([], [], color="0.3", ls=dashes[split], label=split)
     ax.set(xscale="log", yscale="log", xlabel="step", ylabel=literal(metric or "error"))
-    ax.legend(fontsize="small", frameon=False, ncols=2)
+    if (floor := float(history.sel(split="test").min()) / 100) > ax.get_ylim()[
+        0
+    ] and floor < np.inf:
+        ax.set_ylim(floor, None)  # a training error of 1e-15 would flatten the test curves
+    ax.legend(fontsize="small", framealpha=0.7, ncols=2)
     if not isinstance(result, Trained):
         _runs.note_flags(ax, result)
     return ax

@@ -27,7 +27,7 @@ def other_dims(values: "xr.DataArray", *used: str) -> list[str]:
     return [str(dim) for dim in values.dims if dim not in (*used, *seed_dims(values))]
 
 
-def combinations(result: "xr.Dataset", dims: list[str]) -> Iterator[dict[str, Any]]:
+def combinations(result: "xr.DataArray", dims: list[str]) -> Iterator[dict[str, Any]]:
     for values in itertools.product(*(result[dim].values.tolist() for dim in dims)):
         yield dict(zip(dims, values, strict=True))
 

@@ -81,7 +81,7 @@ class _Scheduler:
                 for run in task.runs:
                     self.enqueue(dataclasses.replace(task, runs=(run,)), [])
                 return
-            records, made_on = [Record(task.runs[0], error=error)], {}
+            records, made_on = [Record(run, error=error) for run in task.runs], {}
         self.unsaved.append((records, made_on))
         for record in records:
             if record.outputs:

@@ -11,6 +11,7 @@ from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -58,7 +59,7 @@ def describe_value(name: str, value: Any, seen: tuple[Any, ...] = ()) -> dict[st
     entries = {}
     for path, leaf in jax.tree.leaves_with_path(value, is_leaf=lambda leaf: leaf is None):
         label = name + jax.tree_util.keystr(path)
-        if isinstance(leaf, jax.Array) and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        if isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
             entries[label] = jax.random.key_data(leaf).tolist()
         elif eqx.is_array(leaf) and leaf.dtype.kind in "fiub" and leaf.ndim:
             entries |= {f"shape of {label}": list(leaf.shape), label: sketch(leaf)}

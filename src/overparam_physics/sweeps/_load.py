@@ -27,7 +27,9 @@ def _merged(layouts: list[Layout]) -> Layout:
         for layout in layouts:
             cells = itertools.product(*(layout.axes[dim] for dim in dims))
             known.update(zip(cells, np.ravel(layout.coords[name][1]), strict=True))
-        values = [known.get(cell, np.nan) for cell in itertools.product(*map(axes.get, dims))]
+        values = [
+            known.get(cell, np.nan) for cell in itertools.product(*(axes[dim] for dim in dims))
+        ]
         return np.reshape(values, [len(axes[dim]) for dim in dims]).tolist()
 
     return dataclasses.replace(

@@ -12,9 +12,8 @@ _MADE_BY_THE_METACLASS = "__dict__", "__weakref__", "_abc_impl", "__dataclass_fi
 
 def _declare(name: str, bases: tuple[type, ...], fields: dict[str, dict[str, Any]]) -> type:
     namespace = {key: dataclasses.field(kw_only=True, **field) for key, field in fields.items()}
-    return type(eqx.Module)(
-        name, bases, namespace | {"__annotations__": dict.fromkeys(fields, Any)}
-    )
+    metaclass: Any = type(eqx.Module)
+    return metaclass(name, bases, namespace | {"__annotations__": dict.fromkeys(fields, Any)})
 
 
 def _complete(cls: type, attributes: dict[str, Any]) -> None:

@@ -41,8 +41,8 @@ class State(NamedTuple):
 class Evaluations(NamedTuple):
     """Scores by split, loss first; NaN has become +inf."""
 
-    scores: Float[Array, "evaluation split score"]
-    constant: Bool[Array, " evaluation"]  # all training samples get the same prediction
+    scores: Float[Any, "evaluation split score"]
+    constant: Bool[Any, " evaluation"]  # all training samples get the same prediction
 
 
 def start(model: Any, optimizer: optax.GradientTransformation) -> State:
@@ -146,7 +146,12 @@ def advance(
             on_grid | (clock.step == last), record, lambda *x: x, *kept
         )
         clock = clock._replace(evaluations=clock.evaluations + on_grid)
-        return state._replace(selected=selected, selected_loss=best), clock, log, clock.step < until
+        return (
+            state._replace(selected=selected, selected_loss=best),
+            clock,
+            log,
+            jnp.less(clock.step, until),
+        )
 
     clock, until = jax.tree.map(jnp.int32, (clock, until))
     first = clock.evaluations

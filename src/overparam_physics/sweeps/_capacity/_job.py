@@ -91,8 +91,8 @@ class CapacityJob:
         planned = self.sizes[self.study.program(task.runs[0]), dict(task.runs[0])["n_train"]]
         if batch.n_parameters != planned.parameters:
             raise TypeError(
-                f"model has {batch.n_parameters} parameters on the worker, not {planned.parameters}; "
-                "define its class in a module that the workers can import"
+                f"model has {batch.n_parameters} parameters on the worker, not "
+                f"{planned.parameters}; define its class in a module that workers can import"
             )
         batch.train(steps, tick)
         step, records = int(batch.clock.step), []

@@ -18,6 +18,7 @@ from ..._precision import full_precision
 from ...data import Dataset, Split
 from ...models import partition
 from ...models._parameters import is_shaped, outline
+from ...training._chunks import jit_with
 from ...training._objective import Procedure, predict
 from .._identity import Approx, Pinned, describe_value
 from .._job import Layout, Run, run_at
@@ -26,9 +27,9 @@ from ._study import Study
 
 _COUNTS = 128  # steps of a run at which the optimiser is tried, to see its schedule
 # No gradient shows decay and noise, a tiny one Adam's epsilon, and a large one clipping.
-_GRADIENT_SIZES = np.array([0, 1e-7, 1, 1e3], np.float32)
+_GRADIENT_SIZES = 0, 1e-7, 1, 1e3
 
-_compile_quickly: Any = eqx.filter_jit(compiler_options={"xla_backend_optimization_level": 0})
+_compile_quickly = jit_with(xla_backend_optimization_level=0)
 
 
 def _pattern(shape: tuple[int, ...]) -> np.ndarray:
@@ -100,7 +101,7 @@ def _run_optimizer(program: Program, model: Any, replicas: Replica, counts: Arra
             return (optax.apply_updates(params, updates), state), optax.tree.norm(updates)
 
         state = jax.tree.map(set_counter, optimizer.init(params))
-        return jax.lax.scan(update, (params, state), _GRADIENT_SIZES)[1]
+        return jax.lax.scan(update, (params, state), jnp.array(_GRADIENT_SIZES))[1]
 
     with full_precision():
         return jax.lax.map(at_count, (replicas, counts))
