@@ -26,7 +26,7 @@ def limits(bounds: Bounds, max_dim: int) -> np.ndarray:
         rows = np.atleast_2d(np.asarray(bounds, float))
     except ValueError:
         rows = np.empty(0)
-    if rows.ndim != 2 or rows.shape[1] != 2 or not (rows[:, 0] <= rows[:, 1]).all():
+    if rows.shape[1:] != (2,) or not (rows[:, 0] <= rows[:, 1]).all():
         raise ValueError(f"bounds must be a pair (low, high) for each axis, got {bounds!r}")
     if len(rows) > max_dim:
         raise ValueError(f"bounds has {len(rows)} axes, and a grid allows {max_dim}")
@@ -58,6 +58,24 @@ def centres(box: Any, counts: tuple[int, ...]) -> tuple[Any, ...]:
     )
 
 
+class _Squeezed(eqx.Module):
+    function: Callable[[Array], Array]
+
+    def __call__(self, x: Array) -> Array:
+        return self.function(x)[0]
+
+
+def of_point(
+    name: str, function: Callable[..., Any], dim: int, check: Any = _state.require_scalar
+) -> Callable[..., Any]:
+    """`function`, checked on a point of shape `(dim,)`. On a line it may be written for a number."""
+    point = _state.floats(np.zeros(dim))
+    if dim == 1 and getattr(_state.output_of(name, function, point), "shape", None) == (1,):
+        function = _Squeezed(function)
+    check(name, function, point)
+    return function
+
+
 @eqx.filter_jit
 def on_grid(function: Callable[[Array], Array], axes: tuple[Array, ...]) -> Float[Array, "..."]:
     points = jnp.stack(jnp.meshgrid(*axes, indexing="ij"), axis=-1)
@@ -80,7 +98,7 @@ def close(potential: _state.Potential, rows: np.ndarray, temperature: Any) -> An
 
 
 @eqx.filter_jit
-def _close(potential: _state.Potential, rows: Array, temperature: Array) -> Array:
+def _close(potential: _state.Potential, rows: Any, temperature: Array) -> Array:
     is_open = jnp.isinf(rows)
     anchor = jnp.clip(0, rows[:, 0], rows[:, 1])
 
@@ -88,7 +106,7 @@ def _close(potential: _state.Potential, rows: Array, temperature: Array) -> Arra
         return jnp.where(is_open, anchor[:, None] + jnp.sign(rows) * reach, rows)
 
     def lowest(reach: Array) -> tuple[Array, Array]:
-        values = on_grid(potential, tuple(jnp.linspace(*side, 33) for side in box(reach)))
+        values = on_grid(potential, tuple(jnp.linspace(low, high, 33) for low, high in box(reach)))
         values = jnp.where(jnp.isnan(values), jnp.inf, values)  # overflow, far out
         faces = jnp.array(
             [[values.take(i, axis).min() for i in (0, 32)] for axis in range(len(rows))]

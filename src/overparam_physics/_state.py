@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -13,6 +13,9 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from . import _checks
+
+Numbers = Any
+"""An array, a number or nested lists of numbers."""
 
 Potential = Callable[[Any], Float[Array, ""]]
 
@@ -43,6 +46,12 @@ def _is_weak(value: Any) -> bool:
     return getattr(value, "weak_type", False)
 
 
+class Located(eqx.Module):
+    """A result that can stand for its position wherever a point is asked for."""
+
+    position: PyTree
+
+
 def _is_whole(node: Any) -> bool:
     """Whether `node` is a model, or a list or tuple that spells out one array."""
     if type(node) not in (list, tuple):
@@ -59,9 +68,11 @@ def point(name: str, value: PyTree) -> PyTree:
     """`value` with its numbers, and lists of numbers, as float arrays. Models pass unchanged."""
 
     def convert(node: Any) -> Any:
+        if isinstance(node, Located):
+            return node.position
         if not isinstance(node, Real | list | tuple) and not eqx.is_array(node):
             return node
-        if eqx.is_array(node) and np.iscomplexobj(node):
+        if eqx.is_array(node) and np.iscomplexobj(cast(Array, node)):
             raise ValueError(f"{name} must be real, got complex numbers")
         try:
             return floats(node)
@@ -112,6 +123,13 @@ def size_of(tree: PyTree) -> int:
 def shapes(tree: PyTree) -> PyTree:
     """The shapes of the float arrays in `tree`, to compare and to print."""
     return jax.tree.map(lambda leaf: str(leaf.shape), eqx.filter(tree, _is_float))
+
+
+def brief(tree: PyTree) -> str:
+    """`shapes` in a line, even for a network."""
+    tree = jax.tree.map(lambda leaf: str(leaf.shape), eqx.filter(tree, eqx.is_array))
+    arrays, text = jax.tree.leaves(tree), " ".join(str(tree).replace("'", "").split())
+    return text if len(text) < 60 else f"{len(arrays)} arrays, the first {arrays[0]}"
 
 
 def _is_float(leaf: Any) -> bool:

@@ -54,7 +54,7 @@ def test_fokker_planck_meets_eyring_kramers_at_a_barrier_of_150_temperatures():
 
 
 def test_evolution_follows_ornstein_uhlenbeck():
-    equation = FokkerPlanck(lambda x: x @ x / 2, (-6, 6), temperature=0.5, cells=600)
+    equation = FokkerPlanck(lambda x: x**2 / 2, (-6, 6), temperature=0.5, cells=600)
     times, (x,) = np.array([[0], [0.5], [1]]), equation.axes
     densities = equation.evolve(lambda x: jnp.exp(-((x[0] - 2) ** 2) / 0.2), times[:, 0])
     exact = stats.norm.pdf(x, 2 * np.exp(-times), np.sqrt(0.5 - 0.4 * np.exp(-2 * times)))

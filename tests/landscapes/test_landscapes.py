@@ -29,6 +29,7 @@ def test_the_origin_of_section_5_2_slopes_toward_the_narrow_well():
 def test_minima_and_saddles_of_muller_brown():
     found = landscapes.find_minima(muller_brown, np.random.default_rng(0).uniform(-1, 1.5, (30, 2)))
     np.testing.assert_allclose([point.position for point in found], MINIMA, atol=1e-5)
+    assert landscapes.basins(muller_brown, MINIMA[::-1] + 0.05, found).tolist() == [2, 1, 0]
     for a, b, at in [(0, 1, [-0.822002, 0.624313]), (1, 2, [0.212487, 0.292988])]:
         saddle = landscapes.find_saddle(muller_brown, found[a], found[b])
         np.testing.assert_allclose(saddle.position, at, atol=1e-5)

@@ -39,7 +39,7 @@ def test_figures_2_and_3(tmp_path):
 
 
 def test_the_three_escape_times_and_their_plot():
-    problem = op.landscapes.DoubleWell(), [-1], [0], lambda x: x[0] - 1
+    problem = lambda x: (x**2 - 1) ** 2, -1, 0, lambda x: x - 1
     settings = {
         "bounds": (-2.5, 2.5),
         "dt": 0.01,

@@ -89,7 +89,8 @@ class _Runs(eqx.Module):
         }
         status = jnp.select(list(failures.values()), list(failures), Status.OK).astype(jnp.int32)
         taken = (status == Status.OK) | (status == Status.EXTINCT)
-        return _State(*select(taken, (particles, counts), state[:2]), status, state.step + 1)
+        particles, counts = select(taken, (particles, counts), state[:2])
+        return _State(particles, counts, status, state.step + 1)
 
     def snapshot(self, state: _State) -> tuple[Array, PyTree]:
         def mean(observe: Any, particles: PyTree, rest: PyTree, count: Array) -> PyTree:
@@ -127,7 +128,7 @@ class _Runs(eqx.Module):
         return jax.vmap(self.run)(paths)
 
 
-def _records(steps: int, every: int) -> np.ndarray:
+def _records(steps: int, every: int) -> Any:
     return np.append(np.arange(0, steps, every), steps).astype(np.int32)
 
 
@@ -192,14 +193,14 @@ def branching(
         rest,
         counts,  # pyright: ignore[reportArgumentType]
     )
-    dt, key = _state.scalar("dt", dt, positive=True), _state.typed_key(key)
+    step, key = _state.scalar("dt", dt, positive=True), _state.typed_key(key)
     scheme = _state.choice("scheme", scheme, SCHEMES)
     if isinstance(value, GANValue):
         value.require_probabilities(start[0], stacked=True)
 
     # Empty slots hold copies of the living, so the user's functions never see a made-up point.
     padded = jax.tree.map(lambda leaf: leaf[np.arange(capacity) % len(leaf)], arrays)
-    runs = _Runs(crowd, padded, rates, key, dt, observe, scheme, capacity, steps, every)
+    runs = _Runs(crowd, padded, rates, key, step, observe, scheme, capacity, steps, every)
     block = _ensemble.block_size(n_paths, size) if capacity < 64 else _ensemble.alone(n_paths)
     final, *results = _ensemble.map_blocks(runs, n_paths, block, None)
-    return Populations(eqx.combine(final, rest), *results, times=_records(steps, every) * dt)
+    return Populations(eqx.combine(final, rest), *results, times=_records(steps, every) * step)

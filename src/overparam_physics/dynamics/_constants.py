@@ -43,7 +43,7 @@ def check_constants(
     low, high = depths / (narrow, wide) / math.sqrt(math.e)
     inner, outer = (
         limiting_orbit(
-            GaussianWells(np.zeros((1, 2)), width, depth), [0, 0], force=force, speed=speed, dt=dt
+            GaussianWells([[0, 0]], width, depth), [0, 0], force=force, speed=speed, dt=dt
         )
         for width, depth in zip((narrow, wide), depths, strict=True)
     )
@@ -84,7 +84,7 @@ def _critical_strength() -> float:
     from scipy.optimize import brentq
 
     def growth(strength: float) -> float:
-        well, constants = GaussianWells(np.zeros((1, 2)), 1, 1), _scaled(1, 1, strength)
+        well, constants = GaussianWells([[0, 0]], 1, 1), _scaled(1, 1, strength)
         return float(limiting_orbit(well, [0, 0], **constants._asdict()).growth_rate)
 
     with jax.ensure_compile_time_eval():

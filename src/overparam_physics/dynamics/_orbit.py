@@ -122,7 +122,7 @@ def _orbit(
 
 def limiting_orbit(
     potential: _state.Potential,
-    center: ArrayLike,
+    center: _state.Numbers,
     *,
     force: Force,
     speed: ArrayLike,
@@ -140,5 +140,5 @@ def limiting_orbit(
         raise ValueError(f"center must be a vector of two or more coordinates, got {center!r}")
     _state.require_scalar("potential", potential, center)
     _state.require_scalar("force", force, _state.floats(1))
-    speed, dt = _state.scalar("speed", speed, positive=True), _state.scalar("dt", dt)
-    return _orbit(potential, center, force, speed, dt)
+    settings = _state.scalar("speed", speed, positive=True), _state.scalar("dt", dt)
+    return _orbit(potential, center, force, *settings)

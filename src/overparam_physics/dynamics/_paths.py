@@ -50,7 +50,7 @@ class Paths(eqx.Module):
 
     def __repr__(self) -> str:
         kept = [
-            f"{name}={_state.shapes(getattr(self, name))}".replace("'", "")
+            f"{name}={_state.brief(getattr(self, name))}"
             for name in ("final", "trajectory", "average", "stopped_at")
             if getattr(self, name) is not None
         ]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PyTree
+from jaxtyping import Array, Bool, Float, Int32, PyTree
 
 from .. import _noise
 
@@ -66,7 +66,7 @@ def run(
     carry: Carry,
     steps: int,
     *,
-    first: Int32[ArrayLike, "#paths"],
+    first: Int32[Array, "#paths"] | int,
     even: bool,
     seeds: _noise.Seed,
     like: PyTree,

@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, PyTree
+from jaxtyping import Array, Float, PyTree
 
 from .. import _checks, _grid, _state
 
@@ -34,7 +34,7 @@ class GANValue(eqx.Module):
         cls,
         discriminator: Function,
         log_density: Function,
-        data: ArrayLike,
+        data: _state.Numbers,
         *,
         bounds: _grid.Bounds,
         cells: int = 128,
@@ -55,9 +55,9 @@ class GANValue(eqx.Module):
         cls,
         discriminator: Function,
         generator: Function,
-        data: ArrayLike,
+        data: _state.Numbers,
         *,
-        latents: ArrayLike,
+        latents: _state.Numbers,
         logits: bool = False,
     ) -> "GANValue":
         """The integral as a mean over `generator(latent, y)`, for each row of `latents`."""
@@ -82,6 +82,7 @@ class GANValue(eqx.Module):
 
     def weights(self, y: PyTree) -> Float[Array, " nodes"]:
         """The generator's mass in each cell of the quadrature."""
+        assert self.cell_volume is not None
         return jnp.exp(_each("log_density", self.generator, self.nodes, y)) * self.cell_volume
 
     def rejection(self, x: PyTree) -> Float[Array, " nodes"]:
@@ -152,7 +153,7 @@ def _each(name: str, function: Function, samples: Array, parameters: PyTree) -> 
     return output.ravel()
 
 
-def _samples(name: str, samples: ArrayLike) -> Array:
+def _samples(name: str, samples: _state.Numbers) -> Array:
     samples = _state.floats(_state.point(name, samples))
     _state.row_like(name, samples)
     return samples

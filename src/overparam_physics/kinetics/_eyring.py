@@ -20,7 +20,7 @@ def _harmonic(point: CriticalPoint, index: int, temperature: Array) -> Thermodyn
     return Thermodynamics(energy, entropy, energy - temperature * entropy)
 
 
-def _accept(name: str, point: CriticalPoint, index: int, tolerance: Array) -> Array:
+def _accept(name: str, point: CriticalPoint, index: int, tolerance: ArrayLike) -> Array:
     """Whether `point` is critical to within an energy of `tolerance`, and has this index."""
     rounding = jnp.finfo(point.value.dtype).eps * jnp.abs(point.value)
     right_index, critical = point.index == index, point.offset <= jnp.abs(tolerance) + rounding

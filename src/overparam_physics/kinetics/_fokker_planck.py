@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike
 
 from .. import _checks, _grid, _state
 from ._elimination import Elimination, Jumps
@@ -54,9 +53,8 @@ class FokkerPlanck:
             raise ValueError(f"bounds must have low < high on each axis, got {bounds!r}")
         if math.prod(shape) * max(32, *shape[1:], 0) > MAX_BAND:
             raise ValueError(f"a grid of {shape} cells is too large; 2^20 or 320 × 320 would fit")
-        self.potential = potential
+        self.potential = potential = _grid.of_point("potential", potential, len(rows))
         self.temperature = _checks.number("temperature", temperature, positive=True)
-        _state.require_scalar("potential", potential, _state.floats(rows[:, 0]))
         self.bounds = np.asarray(_grid.close(potential, rows, _state.floats(temperature)), float)
         self.axes = _grid.centres(self.bounds, shape)
         self._spacing = np.ptp(self.bounds, axis=1) / shape
@@ -105,7 +103,7 @@ class FokkerPlanck:
         value = quantity(self)
         return Estimate(value, abs(value - quantity(coarse)))
 
-    def evolve(self, density: Any, times: ArrayLike, *, steps: int = 1000) -> np.ndarray:
+    def evolve(self, density: Any, times: _state.Numbers, *, steps: int = 1000) -> np.ndarray:
         """The density at each of `times`, from `density` at time zero.
 
         `density` is an array over the grid, or a function of a point; it is normalised. The
@@ -159,7 +157,7 @@ class FokkerPlanck:
         slowest: Any = eigs(operator, k=1, v0=start / scale, tol=1e-10, return_eigenvectors=False)  # pyright: ignore[reportArgumentType]
         return float(1 / (scale * slowest[0].real))
 
-    def mean_passage_time(self, x0: ArrayLike, boundary: Callable[..., Any]) -> Estimate:
+    def mean_passage_time(self, x0: _state.Numbers, boundary: Callable[..., Any]) -> Estimate:
         r"""The mean time from `x0` until `boundary(x) >= 0`.
 
         It solves $\theta\Delta\tau - \nabla f\cdot\nabla\tau = -1$, with $\tau = 0$ there.
@@ -169,6 +167,7 @@ class FokkerPlanck:
         x0, (low, high) = np.atleast_1d(_state.point("x0", x0)), self.bounds.T
         if x0.shape != low.shape or (x0 < low).any() or (x0 > high).any():
             raise ValueError(f"x0 must be a point within bounds {self.bounds.tolist()}, got {x0}")
+        boundary = _grid.of_point("boundary", boundary, len(x0))
         start_inside(boundary, x0)
 
         def time(grid: FokkerPlanck) -> float:

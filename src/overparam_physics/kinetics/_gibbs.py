@@ -59,10 +59,9 @@ def gibbs(
     rows = _grid.limits(bounds, max_dim=3)
     counts = _grid.cell_counts((4096, 512, 96)[len(rows) - 1] if cells is None else cells, rows)
     temperature = _state.scalar("temperature", temperature, positive=True)
-    point = _state.floats(np.zeros(len(rows)))
-    _state.require_scalar("potential", potential, point)
+    potential = _grid.of_point("potential", potential, len(rows))
     if region is not None:
-        _state.require_boolean("region", region, point)
+        region = _grid.of_point("region", region, len(rows), _state.require_boolean)
     result = _gibbs(
         potential, region, _grid.close(potential, rows, temperature), temperature, counts
     )
@@ -80,7 +79,7 @@ def _gibbs(
     potential: _state.Potential,
     region: Callable[[Array], Array] | None,
     box: Array,
-    temperature: Array,
+    temperature: ArrayLike,
     counts: tuple[int, ...],
 ) -> Gibbs:
     def integrate(counts: tuple[int, ...]) -> tuple[Array, Array, tuple[Array, ...], Array]:

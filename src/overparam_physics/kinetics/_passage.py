@@ -98,7 +98,7 @@ def first_passage(
     boundary: Callable[[Any], Float[Array, ""]],
     *,
     temperature: ArrayLike,
-    dt: ArrayLike,
+    dt: _state.Numbers,
     max_time: ArrayLike,
     n_paths: int,
     key: PRNGKeyArray,

@@ -17,10 +17,9 @@ MAX_DIM = 4096
 _IMAGES = 48
 
 
-class CriticalPoint(eqx.Module):
+class CriticalPoint(_state.Located):
     """A point, and the eigenvalues of the Hessian there, ascending."""
 
-    position: PyTree
     value: Float[Array, ""]
     eigenvalues: Float[Array, " dim"]
     offset: Float[Array, ""]
@@ -35,7 +34,7 @@ class CriticalPoint(eqx.Module):
         return jnp.where(regular, jnp.sum(self.eigenvalues < 0, axis=-1), -1)
 
     def __repr__(self) -> str:
-        at = show(self.position) if eqx.is_array(self.position) else _state.shapes(self.position)
+        at = show(self.position) if eqx.is_array(self.position) else _state.brief(self.position)
         return (
             f"CriticalPoint(at {at}, value {show(self.value)}, index {show(self.index)}, "
             f"eigenvalues {show(self.eigenvalues)})"
@@ -44,7 +43,7 @@ class CriticalPoint(eqx.Module):
 
 def position_of(name: str, potential: _state.Potential, point: PyTree) -> PyTree:
     """A point or a `CriticalPoint`, checked to suit the potential and a dense Hessian."""
-    point = _state.point(name, point.position if isinstance(point, CriticalPoint) else point)
+    point = _state.point(name, point)
     if (dim := _state.size_of(point)) > MAX_DIM:
         raise ValueError(f"{name} has {dim} coordinates; a dense Hessian allows {MAX_DIM}")
     _state.require_scalar("potential", potential, point)
@@ -145,7 +144,7 @@ def _saddle(potential: _state.Potential, a: PyTree, b: PyTree, steps: int) -> Cr
     along = jnp.linspace(0, 1, _IMAGES, dtype=start.dtype)
     spacing = largest(chord) / _IMAGES
     # A slight bend: by symmetry a straight string may rest on a maximum.
-    bend = spacing * jnp.outer(along * (1 - along), np.sin(1 + np.arange(len(start))))
+    bend = spacing * jnp.outer(along * (1 - along), jnp.sin(1.0 + jnp.arange(len(start))))
     string = start + jnp.outer(along, chord) + bend.astype(start.dtype)
 
     def relax(_: Array, string: Array) -> Array:

@@ -56,10 +56,14 @@ def basins(
 ) -> Int32[Array, " points"]:
     r"""For each point, the index of the minimum that $\dot x = -\nabla f$ leads to.
 
-    `points` and `minima` have a leading axis. The index is −1 where the flow stops elsewhere, or
-    doesn't arrive in `max_steps`.
+    `points` has a leading axis, and `minima` has one or is a list. The index is −1 where the flow
+    stops elsewhere, or doesn't arrive in `max_steps`.
     """
     points, minima = _state.point("points", points), _state.point("minima", minima)
+    if isinstance(minima, list) and not isinstance(points, list):
+        minima = jax.tree.map(
+            lambda *rows: jnp.stack(rows) if eqx.is_array(rows[0]) else rows[0], *minima
+        )
     point = _state.row_like("points", points)
     _state.require_alike("each of minima", _state.row_like("minima", minima), "a point", point)
     _state.require_scalar("potential", potential, point)

@@ -3,13 +3,13 @@
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from .. import _state
+from .._state import Numbers
 
 
-def _vector(x: ArrayLike, dim: int | None = None) -> Float[Array, " dim"]:
+def _vector(x: Numbers, dim: int | None = None) -> Float[Array, " dim"]:
     x = jnp.atleast_1d(_state.floats(x))
     if x.ndim > 1 or dim not in (None, len(x)):
         raise ValueError(f"x must be one point, of shape ({dim or 'dim'},), got shape {x.shape}")
@@ -26,13 +26,13 @@ class GaussianWells(eqx.Module):
     widths: Float[Array, " wells"]
     depths: Float[Array, " wells"]
 
-    def __init__(self, centers: ArrayLike, widths: ArrayLike, depths: ArrayLike) -> None:
+    def __init__(self, centers: Numbers, widths: Numbers, depths: Numbers) -> None:
         """`centers` has a row for each well; `widths` and `depths` one entry each, or for all."""
         self.centers = _state.rows_of("centers", centers)
         self.widths = _state.for_each("widths", widths, len(self.centers))
         self.depths = _state.for_each("depths", depths, len(self.centers))
 
-    def __call__(self, x: ArrayLike) -> Float[Array, ""]:
+    def __call__(self, x: Numbers) -> Float[Array, ""]:
         x = _vector(x, self.centers.shape[1])
 
         def well(center: Array, width: Array, depth: Array) -> Array:
@@ -50,12 +50,12 @@ def annealing_wells() -> GaussianWells:
 
     Descent from the origin ends in the narrow one.
     """
-    return GaussianWells(np.array([[-5.5, -5.5], [3, 3]]), *np.array([[3, 1.5], [3**-2, 1.5**-2]]))
+    return GaussianWells([[-5.5, -5.5], [3, 3]], widths=[3, 1.5], depths=[3**-2, 1.5**-2])
 
 
 def chase_wells() -> GaussianWells:
     """Section 5.3: a narrow, shallow well at the origin, then a wide, deep one."""
-    return GaussianWells(np.array([[0, 0], [-7, -7]]), np.array([0.5, 2]), np.array([0.25, 8]))
+    return GaussianWells([[0, 0], [-7, -7]], widths=[0.5, 2], depths=[0.25, 8])
 
 
 class DoubleWell(eqx.Module):
@@ -74,7 +74,7 @@ class DoubleWell(eqx.Module):
             raise ValueError(f"tilt must be one number, got {tilt!r}")
         self.width_ratio = _state.scalar("width_ratio", width_ratio, positive=True)
 
-    def __call__(self, point: ArrayLike) -> Float[Array, ""]:
+    def __call__(self, point: Numbers) -> Float[Array, ""]:
         point = _vector(point)
         x, y = point[0], point[1:]
         along = (x**2 - 1) ** 2 + self.tilt * x
@@ -91,7 +91,7 @@ _MULLER_BROWN = (  # height, the quadratic form's xx, xy and yy, and the centre
 )
 
 
-def muller_brown(point: ArrayLike) -> Float[Array, ""]:
+def muller_brown(point: Numbers) -> Float[Array, ""]:
     """The Müller–Brown surface: three minima and two saddles, along a curved path."""
     x, y = _vector(point, 2)
     first, *others = (

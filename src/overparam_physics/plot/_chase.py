@@ -1,5 +1,6 @@
 """The predator–prey model: figures 4–6, its regimes, and the chase in motion."""
 
+import cmath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,8 +30,8 @@ def force(
 ) -> "Axes":
     """The push against distance, up to `limit`, beside the predator's speed: figure 4."""
     reach = float(force.reach) if isinstance(force, PredatorForce) else 0
-    limit = _checks.number("limit", (1.5 * reach or 1) if limit is None else limit, positive=True)
-    distances = np.linspace(0, limit, 600)[1:]
+    end = _checks.number("limit", (1.5 * reach or 1) if limit is None else limit, positive=True)
+    distances = np.linspace(0, end, 600)[1:]
     sizes = np.asarray(_grid.on_grid(lambda d: force(d[0]), (distances,)))
     ax = axes_or_new(ax)
     ax.plot(distances, sizes, label="force $V(d)$")
@@ -40,7 +41,7 @@ def force(
     if speed is not None:
         ax.axhline(speed, linestyle="--", color=_COLORS["predator"], label="predator's speed")
     top = 5 * np.median(sizes) or None  # the core diverges
-    ax.set(xlabel="distance $d$", ylabel="speed", xlim=(0, limit), ylim=(0, top))
+    ax.set(xlabel="distance $d$", ylabel="speed", xlim=(0, end), ylim=(0, top))
     ax.legend()
     return ax
 
@@ -49,16 +50,16 @@ def orbit(result: Orbit, *, ax: "Axes | None" = None) -> "Axes":
     """The two circles of the limiting orbit, and the triangle that turns on them: figure 5."""
     if not isinstance(result, Orbit) or np.ndim(result.angle) or not result.exists:
         raise ValueError(f"result must be one orbit that exists, got {result!r}")
-    ax, circle = axes_or_new(ax), np.exp(2j * np.pi * np.linspace(0, 1, 200))
+    ax, turn = axes_or_new(ax), np.linspace(0, 2 * np.pi, 200)
     prey = complex(result.prey_radius)
-    predator = prey - float(result.distance) * np.exp(1j * float(result.angle))
+    predator = prey - cmath.rect(float(result.distance), float(result.angle))
     ax.plot([0, prey.real, predator.real, 0], [0, 0, predator.imag, 0], color="0.3", linewidth=1)
     for (name, color), at in zip(_COLORS.items(), (prey, predator), strict=True):
-        ax.plot(abs(at) * circle.real, abs(at) * circle.imag, "--", color=color)
+        ax.plot(abs(at) * np.cos(turn), abs(at) * np.sin(turn), "--", color=color)
         ax.plot(at.real, at.imag, "o", color=color, label=f"{name}, radius {abs(at):.3g}")
     ax.set_title(rf"distance {result.distance:.3g}, $\varphi$ = {np.degrees(result.angle):.1f}°")
     ax.set(xlabel="$x_1$ from the centre", ylabel="$x_2$ from the centre", aspect="equal")
-    ax.legend(loc="upper center")
+    ax.legend(loc="upper center", fontsize="small")
     return ax
 
 

@@ -33,7 +33,6 @@ def _box(potential: _state.Potential, bounds: "_grid.Bounds | None") -> np.ndarr
     rows = _grid.limits(bounds, max_dim=2)  # pyright: ignore[reportArgumentType]
     if not (np.isfinite(rows).all() and np.ptp(rows, axis=1).all()):
         raise ValueError(f"bounds must be finite, with low < high, got {bounds!r}")
-    _state.require_scalar("potential", potential, _state.floats(rows[:, 0]))
     return rows
 
 
@@ -46,6 +45,7 @@ def landscape(
 ) -> "Axes":
     """A potential in one or two dimensions, with the direction of descent: figure 1."""
     rows = _box(potential, bounds)
+    potential = _grid.of_point("potential", potential, len(rows))
     ax, axes = axes_or_new(ax), _grid.centres(rows, (256,) * len(rows))
     values = np.ma.masked_invalid(np.asarray(_grid.on_grid(potential, axes)))
     if len(rows) == 1:

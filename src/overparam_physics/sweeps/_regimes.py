@@ -8,7 +8,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from .. import _checks, _state, dynamics
 from .._grid import MAX_CELLS
@@ -83,16 +83,16 @@ def _run(chases: _Chases, key: PRNGKeyArray, cells: dict[str, Array]) -> dict[st
 
 def regime_map(
     potential: _state.Potential,
-    prey: ArrayLike,
-    predator: ArrayLike,
+    prey: _state.Numbers,
+    predator: _state.Numbers,
     grid: Mapping[str, Any],
     *,
     force: Any,
     speed: float,
     dt: float,
     steps: int,
-    centers: ArrayLike | None = None,
-    radii: ArrayLike | None = None,
+    centers: _state.Numbers | None = None,
+    radii: _state.Numbers | None = None,
     seed: int = 0,
     **engine: Any,
 ) -> "xr.Dataset":
@@ -112,7 +112,7 @@ def regime_map(
     prey, predator = _state.point("prey", prey), _state.point("predator", predator)
     _state.require_alike("predator", predator, "prey", prey)
     balls = _wells.balls(potential, centers, radii, prey, widths=3)
-    if len(prey) < 2:
+    if prey.size < 2:
         raise ValueError("prey must have two or more coordinates: an orbit needs a plane")
     known = ("speed", *(_CONSTANTS if isinstance(force, PredatorForce) else ()), *_STARTS)
     if not isinstance(grid, Mapping) or not grid:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, ArrayLike, PRNGKeyArray, PyTree
+from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from .. import _checks, _grid, _state, dynamics, kinetics
 from ..landscapes._critical import position_of
@@ -59,15 +59,15 @@ def _count(balls: _wells.Balls, stopped: dynamics.Paths, free: dynamics.Paths) -
 
 def temperature_sweep(
     potential: _state.Potential,
-    x0: ArrayLike,
+    x0: _state.Numbers,
     *,
     temperatures: Iterable[float],
     dt: float,
     steps: int,
     n_paths: int = 2000,
     schedule: Callable[[float, float], optax.Schedule] | None = None,
-    centers: ArrayLike | None = None,
-    radii: ArrayLike | None = None,
+    centers: _state.Numbers | None = None,
+    radii: _state.Numbers | None = None,
     every: int | None = None,
     seed: int = 0,
     **engine: Any,

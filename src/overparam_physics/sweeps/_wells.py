@@ -7,7 +7,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int32
+from jaxtyping import Array, Float, Int32
 
 from .. import _state
 from ..landscapes import GaussianWells
@@ -36,7 +36,7 @@ class Balls(eqx.Module):
 
 
 def balls(
-    potential: Any, centers: ArrayLike | None, radii: ArrayLike | None, x: Any, *, widths: float
+    potential: Any, centers: _state.Numbers, radii: _state.Numbers, x: Any, *, widths: float
 ) -> Balls:
     """For Gaussian wells the default radius is that many `widths`."""
     if isinstance(potential, GaussianWells):
@@ -45,7 +45,8 @@ def balls(
     if centers is None or radii is None:
         raise ValueError("give centers and radii: only GaussianWells know where their wells are")
     rows = _state.rows_of("centers", centers)
-    _state.require_alike("the start", x, "a row of centers", rows[0])
+    if np.ndim(x) or rows.shape[1] > 1:  # on a line the start may be a number
+        _state.require_alike("the start", x, "a row of centers", rows[0])
     return Balls(rows, _state.for_each("radii", radii, len(rows)))
 
 
