@@ -164,6 +164,7 @@ def test_the_default_deeponet_learns_aligned_data_and_lowers_for_cuda(monkeypatc
         *[("batch_size", value) for value in (0, 31, [None, "full"])],
         *[(name, 0) for name in ("steps", "seeds", "eval_every", "n_train")],
         ("n_train", 31),
+        ("steps", 2**31),
         ("data", (1, 2)),
         ("model", lambda width, *, key: op.models.MLP(3, width, outputs=2, key=key)),
         ("model", lambda width, *, key: op.models.MLP(5, width, key=key)),
@@ -181,7 +182,7 @@ def test_bad_input_is_named_before_anything_compiles(small, compilations, name, 
 
 
 @pytest.mark.parametrize(
-    "huge", [{"widths": 10**10}, {"seeds": 10**11}, {"steps": 2 * 10**9, "seeds": 10**4}]
+    "huge", [{"widths": 10**10}, {"seeds": 10**11}, {"steps": 10**9, "seeds": 10**4}]
 )
 def test_what_cannot_fit_is_refused_with_an_estimate(small, compilations, huge):
     with pytest.raises(MemoryError, match=r"needs about [\d,.]+ GB"):

@@ -1,5 +1,6 @@
 """Records as netCDF files, written atomically. docs/store-format.md defines the format."""
 
+import contextlib
 import io
 import os
 import uuid
@@ -33,8 +34,13 @@ def write_atomically(path: Path, content: bytes | memoryview) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(
+            error.errno, f"can't write to the store: {error.strerror}", str(path.parent)
+        ) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def write_records(path: Path, records: list[Record], layout: Layout, attrs: dict[str, Any]) -> None:

@@ -127,8 +127,6 @@ class Store:
         """Add this call's request; raises if the folder is unwritable or another experiment's."""
         self.folder.mkdir(parents=True, exist_ok=True)
         self._read_requests()  # so that a newer format is refused before anything is written
-        _files.write_atomically(trial := self.folder / f".partial-{uuid.uuid4().hex}", bytes(4096))
-        trial.unlink()
         for path in self._named(r"\.partial-[0-9a-f]{32}"):  # left by a process that was killed
             with contextlib.suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _STALE_SECONDS:

@@ -16,7 +16,8 @@ from ..data import Dataset, Split
 from ..models._predict import apply
 
 Loss = Callable[[Array, Array], Array]
-EVALUATION_BLOCK = 8192  # samples whose activations are held at once
+_MAX_STEPS = 10**9  # the loop counts in int32, and looks one evaluation ahead
+_EVALUATION_BLOCK = 8192  # samples whose activations are held at once
 
 
 def mean_squared_error(predictions: Array, targets: Array) -> Float[Array, ""]:
@@ -35,9 +36,9 @@ def error_rate(logits: Array, labels: Array) -> Float[Array, ""]:
 def predict(model: Any, split: Split) -> Float[Array, "n ..."]:
     """The model's output for every sample, in inference mode and in blocks of bounded memory."""
     model, key, n = eqx.nn.inference_mode(model), jr.key(0), len(split)
-    if n <= EVALUATION_BLOCK:
+    if n <= _EVALUATION_BLOCK:
         return apply(model, split, key)
-    blocks = -(-n // EVALUATION_BLOCK)
+    blocks = -(-n // _EVALUATION_BLOCK)
     rows = jnp.arange(blocks * -(-n // blocks)).reshape(blocks, -1) % n
     outputs = jax.lax.map(lambda block: apply(model, split.take(block), key), rows)
     return outputs.reshape(-1, *outputs.shape[2:])[:n]
@@ -60,6 +61,12 @@ class Procedure:
         """The loss, then the metrics."""
         functions = [self.loss, *(metric for _, metric in self.metrics)]
         return jnp.stack([jnp.mean(f(predictions, targets)).astype(float) for f in functions])
+
+
+def check_steps(name: str, steps: int) -> int:
+    if (steps := _checks.count(name, steps)) > _MAX_STEPS:
+        raise ValueError(f"{name} must be at most {_MAX_STEPS:,}, got {steps:,}")
+    return steps
 
 
 def check_batch_size(batch_size: int | None, n: int) -> int | None:
@@ -87,7 +94,7 @@ def procedure_for(
     named = _checks.named_functions("metrics", metrics, taken=("loss", "step", "split"))
     return Procedure(
         check_batch_size(batch_size, len(data.train)),
-        _checks.count("eval_every", eval_every),
+        check_steps("eval_every", eval_every),
         loss or (cross_entropy if data.classes else mean_squared_error),
         tuple(named.items()),
     )

@@ -10,7 +10,6 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
-from .. import _checks
 from .._progress import attach_result, progress_bar
 from ..data import Dataset
 from ._chunks import (
@@ -22,7 +21,7 @@ from ._chunks import (
     selected_params,
 )
 from ._core import Clock, advance, selection_split, start
-from ._objective import Loss, check_fit, procedure_for
+from ._objective import Loss, check_fit, check_steps, procedure_for
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -96,7 +95,7 @@ def train(
     """
     import xarray as xr
 
-    steps = _checks.count("steps", steps)
+    steps = check_steps("steps", steps)
     procedure = procedure_for(data, batch_size, eval_every, loss, metrics)
     if not isinstance(optimizer, optax.GradientTransformation):
         raise TypeError(f"optimizer must be an optax transformation, got {optimizer!r}")

@@ -13,7 +13,7 @@ from ... import _checks
 from ...data import Dataset
 from ...optimizers import adam
 from ...training._core import count_evaluations
-from ...training._objective import Loss, check_batch_size, procedure_for
+from ...training._objective import Loss, check_batch_size, check_steps, procedure_for
 from .. import _memory
 from .._engine import run_job
 from .._grid import check_axis, check_seeds
@@ -92,7 +92,7 @@ def capacity_sweep(
         keep_predictions: add the final models' test `predictions`, and the `targets`.
         store, executor, progress: as in `sweep`.
     """
-    steps, eval_every = _checks.count("steps", steps), _checks.count("eval_every", eval_every)
+    steps, eval_every = check_steps("steps", steps), check_steps("eval_every", eval_every)
     check_executor(executor)
     if not isinstance(data, Dataset) and not callable(data):
         raise TypeError(
