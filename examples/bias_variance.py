@@ -25,5 +25,5 @@ result = op.capacity_sweep(
     keep_predictions=True,
 )
 parts = op.analysis.bias_variance(result)
-print(parts["variance_term"].squeeze().to_pandas().round(3))
+print(parts["variance_term"].squeeze().to_pandas().round(3).to_string())
 op.plot.bias_variance(parts).figure.savefig(sys.argv[1] if sys.argv[1:] else "bias_variance.png")

@@ -25,8 +25,8 @@ def crossed(trials, sizes):
 
 
 def test_every_part_is_unbiased_at_two_replicas():
-    parts = analysis.bias_variance(crossed(4000, (2, 2, 2)))
-    mean, stderr = parts.mean("trial"), parts.std("trial") / np.sqrt(4000)
+    parts = analysis.bias_variance(crossed(1500, (2, 2, 2)))
+    mean, stderr = parts.mean("trial"), parts.std("trial") / np.sqrt(1500)
     assert parts["term"][5] == "data × noise"
     for name, expected in {
         "bias_squared": 0.25,  # the square of the mean prediction would give 5

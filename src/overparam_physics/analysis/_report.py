@@ -125,6 +125,6 @@ class Verdict:
         return matches[0]
 
     def __repr__(self) -> str:
-        name = "best (an oracle's choice)" if self.error == "best" else self.error
+        name = self.error + " (an oracle's choice)" * self.error.startswith("best")
         title = f"Verdict on the {name} test error, at {100 * self.confidence:g}% confidence"
         return "\n\n".join([title, *map(repr, self.curves)])

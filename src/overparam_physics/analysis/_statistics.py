@@ -1,6 +1,5 @@
 """Errors over seeds: where they centre, and which differences are more than noise."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -106,8 +105,8 @@ def difference(a: Summary, b: Summary, alpha: float) -> tuple[np.ndarray, np.nda
 
 
 def exp_interval(center: np.ndarray | float, margin: np.ndarray | float) -> Interval:
-    with warnings.catch_warnings(action="ignore"):  # overflow is an honest upper end
-        return Interval(*map(float, np.exp([center, center - margin, center + margin])))
+    with np.errstate(over="ignore"):  # overflow is an honest upper end
+        return Interval(*map(float, np.exp(center + margin * np.array([0, -1, 1]))))
 
 
 class Shape:

@@ -33,7 +33,7 @@ def verdict(
 
     Args:
         result: a capacity sweep, finished or not.
-        error: `"endpoint"`, `"selected"` or `"best"`.
+        error: `"endpoint"`, `"selected"` or `"best"`, or one of a metric, as `"endpoint_m"`.
         along: the axis that changes the capacity; each other axis gives separate curves.
         confidence: of every finding and interval, for one curve.
         tolerance: a model interpolates when its least training error is under this share
@@ -63,9 +63,9 @@ def verdict(
     counts, sizes = spread(result["n_parameters"]), spread(result["n_train"])
     unfitted = spread((result["best"] / result["baseline"]).sel(split="train"))
     flags = {name: spread(result[name]) for name in ("diverged", "collapsed") if name in result}
-    history = None
-    if "history" in result and "step" in result.dims:
-        history = result["history"].sel(split="test")
+    history, recorded = None, "history" + "".join(error.partition("_")[1:])
+    if recorded in result and "step" in result.dims:
+        history = result[recorded].sel(split="test")
         if "diverged" in result:
             history = history.where(history.notnull() | ~result["diverged"], np.inf)
         history = spread(history, "step")

@@ -80,11 +80,11 @@ class Operator(eqx.Module):
         point_key = point_key if self.shared_key is None else self.shared_key
         unit = jr.uniform(point_key, (self.points, len(self.extent)), jnp.float32)
         # Rounded first, so that a label belongs to the point that a float32 user sees.
-        return self.space.draw(function_key), (self.extent * unit).astype("float32").astype(float)
+        return self.space.draw(function_key), (unit * self.extent).astype("float32").astype(float)
 
 
 @eqx.filter_jit
-def _draw(operator: Operator, key: PRNGKeyArray, first: Array) -> tuple[Array, Array, Array]:
+def _draw(operator: Operator, key: PRNGKeyArray, first: np.ndarray) -> tuple[Array, Array, Array]:
     """The coefficients, points and sensor values of the next few blocks of functions."""
     indices = first + jnp.arange(_BLOCKS_SORTED * operator.block)
     coefficients, points = jax.vmap(operator.draw, (None, 0))(key, indices)

@@ -37,7 +37,7 @@ class _DiffusionReaction(eqx.Module):
         def field(t: Array, inner: Array) -> Array:
             whole = jnp.pad(inner, 1)
             curvature = (whole[:-2] - 2 * inner + whole[2:]) * self.cells**2
-            return self.diffusion * curvature + self.reaction * inner**2 + source
+            return source + curvature * self.diffusion + inner**2 * self.reaction
 
         x, times = points.T
         # Stability sets the step, so the fewest stages win; the error in x is still the larger.

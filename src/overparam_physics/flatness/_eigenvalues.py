@@ -58,11 +58,11 @@ def hessian_eigenvalues(
     k, block = _checks.count("k", k), _checks.count("block", block)
     limit = 1000 + 100 * k if max_products is None else max_products
     limit = _checks.count("max_products", limit, minimum=k)
-    rtol = None if rtol is None else _state.scalar("rtol", rtol, positive=True)
+    bound = None if rtol is None else _state.scalar("rtol", rtol, positive=True)
     problem, key = objective(loss, params), _state.typed_key(key)
     if k > problem.size:
         raise ValueError(f"k must be at most the number of parameters, {problem.size}, got {k}")
-    result = _solve(finite(problem), k, block, rtol, limit, key)
+    result = _solve(finite(problem), k, block, bound, limit, key)
     if not _checks.is_traced(result) and not result.converged:
         advice = "raise max_products or rtol"
         if not np.isfinite(result.values).all():

@@ -65,12 +65,12 @@ def harmonic_free_energy(
     quadrature, and `stderr` includes the change over the second half of the steps. If
     $H + \gamma I$ isn't positive definite it raises, or under `jit` gives NaN and `ok=False`.
     """
-    temperature = _state.scalar("temperature", temperature, positive=True)
-    confinement = _state.scalar("confinement", confinement)
+    theta = _state.scalar("temperature", temperature, positive=True)
+    gamma = _state.scalar("confinement", confinement)
     probes = _checks.count("probes", probes, minimum=2)
     steps, key = _checks.count("steps", steps, minimum=2), _state.typed_key(key)
     problem = finite(objective(loss, params))
-    result, least = _harmonic(problem, temperature, confinement, probes, steps, key)
+    result, least = _harmonic(problem, theta, gamma, probes, steps, key)
     if not _checks.is_traced(result) and not result.ok:
         raise ValueError(
             f"H + γI must be positive definite, but the Hessian has an eigenvalue of {least:.3g} "
