@@ -68,7 +68,7 @@ class _Squeezed(eqx.Module):
 def of_point(
     name: str, function: Callable[..., Any], dim: int, check: Any = _state.require_scalar
 ) -> Callable[..., Any]:
-    """`function`, checked on a point of shape `(dim,)`. On a line it may be written for a number."""
+    """`function`, checked on a point of shape `(dim,)`. On a line it may be elementwise."""
     point = _state.floats(np.zeros(dim))
     if dim == 1 and getattr(_state.output_of(name, function, point), "shape", None) == (1,):
         function = _Squeezed(function)

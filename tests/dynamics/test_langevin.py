@@ -33,12 +33,12 @@ def test_the_stationary_variance_is_that_of_the_scheme(scheme, variance):
 
 @pytest.mark.parametrize(("scheme", "order"), [("euler", 1), ("heun", 2)])
 def test_weak_order(scheme, order):
-    def error(steps):
+    def error(dt):
         # The noise is common to both starts, so their difference is the exact bias of the mean.
-        ends = [run(x0=x0, dt=1 / steps, steps=steps, scheme=scheme).final for x0 in (1, 0)]
-        return abs(np.mean(ends[0] - ends[1]) - np.exp(-1))
+        ends = [run(x0=[x0, x0], dt=dt, scheme=scheme).final for x0 in (100, 0)]
+        return abs(np.log(np.mean(ends[0] - ends[1]) / 100) / (50 * dt) + 1)  # of the decay rate
 
-    assert np.log2(error(10) / error(20)) == pytest.approx(order, abs=0.1)
+    assert np.log2(error(0.06) / error(0.03)) == pytest.approx(order, abs=0.1)
 
 
 def test_state_dependent_noise_is_ito_with_strong_order_one_half():

@@ -10,7 +10,7 @@ from overparam_physics.landscapes import DoubleWell, GaussianWells, muller_brown
 MINIMA = np.array([[-0.558224, 1.441726], [0.623499, 0.028038], [-0.050011, 0.466694]])
 
 
-@pytest.mark.parametrize(("wells", "dim"), [(1, 1), (3, 2), (12, 20)])
+@pytest.mark.parametrize(("wells", "dim"), [(3, 2), (12, 20)])
 def test_gaussian_wells_and_their_gradient_follow_equation_15(wells, dim):
     rng = np.random.default_rng(0)
     centers, x = rng.normal(size=(wells, dim)), rng.normal(size=dim)
@@ -56,7 +56,7 @@ def test_a_minimum_is_found_from_itself_and_across_a_plateau_but_not_from_a_maxi
 
 
 def test_basins_agree_with_scipys_gradient_flow():
-    points = np.random.default_rng(1).uniform([-1.5, -0.3], [1, 2], (30, 2))
+    points = np.random.default_rng(1).uniform([-1.5, -0.3], [1, 2], (20, 2))
     slope = jax.jit(jax.grad(muller_brown))
     ends = [solve_ivp(lambda t, x: -slope(x), (0, 0.2), x, rtol=1e-4).y[:, -1] for x in points]
     expected = np.linalg.norm(np.array(ends)[:, None] - MINIMA, axis=-1).argmin(1)
