@@ -1,4 +1,6 @@
-"""The antiderivative example of Lu, Jin and Karniadakis, whose code reports a test MSE of 9.3e-7.
+"""The antiderivative example of Lu, Jin and Karniadakis, published at a test MSE of 9.3e-7.
+
+Theirs too is the error at the least training loss, looked for every 1,000 steps.
 
 python examples/antiderivative.py [--steps 50000] [--seeds 1]
 """
