@@ -161,7 +161,8 @@ def branching(
         x0: the discriminators, along a leading axis.
         y0: the generators, likewise.
         capacity: the most particles of each kind, up to 2^15.
-        coupling: $g$; by default one over the mean initial count. The paper's 1 explodes.
+        coupling: $g$; by default one over the mean initial count. At the paper's 1, forces and
+            rates grow with the population, and runs blow up or die out.
         every: steps between records; by default about a hundred records are kept.
         observe: a function of one particle, or one for each kind, to average in each record.
     """
