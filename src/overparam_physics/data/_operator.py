@@ -86,7 +86,7 @@ class Operator(eqx.Module):
 @eqx.filter_jit
 def _draw(operator: Operator, key: PRNGKeyArray, first: np.ndarray) -> tuple[Array, Array, Array]:
     """The coefficients, points and sensor values of the next few blocks of functions."""
-    indices = first + jnp.arange(_BLOCKS_SORTED * operator.block)
+    indices = jnp.arange(_BLOCKS_SORTED * operator.block) + first
     coefficients, points = jax.vmap(operator.draw, (None, 0))(key, indices)
     at_sensors = jax.vmap(operator.space.evaluate, (0, None))
     return coefficients, points, at_sensors(coefficients, jnp.linspace(0, 1, operator.sensors))
