@@ -1,7 +1,9 @@
 """How a run ended."""
 
 import enum
+from typing import Any
 
+import equinox as eqx
 import numpy as np
 from jaxtyping import ArrayLike
 
@@ -33,8 +35,12 @@ def tally(status: ArrayLike) -> str:
     return ", ".join(f"{count} {name}" for count, name in zip(counts, names, strict=True))
 
 
-def show(value: ArrayLike) -> str:
+def show(value: Any, digits: int = 6) -> str:
     """A number or a few, for a result's summary."""
     if _checks.is_traced(value):
         return "traced"
-    return np.array2string(np.asarray(value), formatter={"float": "{:.6g}".format}, threshold=8)
+    if not eqx.is_array_like(value):
+        return repr(value)
+    return np.array2string(
+        np.asarray(value), formatter={"float": lambda x: f"{x:.{digits}g}"}, threshold=16
+    )

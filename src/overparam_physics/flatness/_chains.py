@@ -10,7 +10,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from .. import _checks, _state, optimizers
-from ._estimate import Estimate, mean_of, show
+from .._status import show
+from ._estimate import Estimate, mean_of
 from ._objective import Objective
 
 _BLOCKS, _BURN_IN = 20, 4

@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from .. import _checks, _state
+from .._status import show
 from . import _lanczos
-from ._estimate import show
 from ._objective import Loss, Objective, compiled, finite, objective, ravel
 
 

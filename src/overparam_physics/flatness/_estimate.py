@@ -1,20 +1,11 @@
 """A mean with its standard error."""
 
 import math
-from typing import Any
 
 import equinox as eqx
-import numpy as np
 from jaxtyping import Array, Float
 
-from .. import _checks
-
-
-def show(value: Any, digits: int = 4) -> str:
-    """A number or an array in few digits; a traced one as JAX prints it."""
-    if _checks.is_traced(value) or not eqx.is_array_like(value):
-        return repr(value)
-    return np.array2string(np.asarray(value), formatter={"float": lambda x: f"{x:.{digits}g}"})
+from .._status import show
 
 
 class Estimate(eqx.Module):

@@ -9,8 +9,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _state
+from .._status import show
 from . import _chains
-from ._estimate import Estimate, mean_of, show
+from ._estimate import Estimate, mean_of
 from ._objective import Loss, Objective, compiled, finite, in_blocks, objective
 from ._spectrum import quadrature, signs, tridiagonal
 

@@ -4,8 +4,9 @@ import equinox as eqx
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from .. import _state
+from .._status import show
 from . import _chains
-from ._estimate import Estimate, show
+from ._estimate import Estimate
 from ._objective import Loss, Objective, compiled, finite, objective
 
 

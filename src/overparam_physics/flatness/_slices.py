@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _noise, _state
+from .._status import show
 from ..models import partition
-from ._estimate import show
 from ._objective import Loss, Objective, compiled, finite, in_blocks, objective, ravel
 
 Normalisation = Literal["weight", "filter"]

@@ -10,7 +10,8 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _noise, _state
-from ._estimate import Estimate, mean_of, show
+from .._status import show
+from ._estimate import Estimate, mean_of
 from ._objective import Loss, Objective, Vector, Vectors, compiled, finite, in_blocks, objective
 
 

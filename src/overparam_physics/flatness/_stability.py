@@ -12,7 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 from .. import _checks, _state
 from ..data import Dataset, Split
 from ..training import Procedure, fit, predict
-from ..training._objective import Loss, check_fit, procedure_for
+from ..training._objective import Loss, check_fit, check_optimizer, procedure_for
 from ._estimate import Estimate, mean_of
 from ._objective import compiled, in_blocks, ravel
 
@@ -68,8 +68,7 @@ def replace_one_stability(
             f"replacements must be at most {most}, for {len(data.train)} training and "
             f"{len(data.test)} test samples, got {replacements}"
         )
-    if not isinstance(optimizer, optax.GradientTransformation):
-        raise TypeError(f"optimizer must be an optax transformation, got {optimizer!r}")
+    check_optimizer(optimizer)
     if data.train.aligned:
         points = data.train.inputs[1], data.test.inputs[1]
         if not _checks.is_traced(points) and not jnp.array_equal(*points):

@@ -11,8 +11,9 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _state
+from .._status import show
 from ._batched import BatchedLoss
-from ._estimate import Estimate, mean_of, show
+from ._estimate import Estimate, mean_of
 from ._objective import Objective, Vectors, compiled, finite, objective
 
 _SAMPLES_AT_ONCE = 16

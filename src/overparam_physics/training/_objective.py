@@ -63,6 +63,11 @@ class Procedure:
         return jnp.stack([jnp.mean(f(predictions, targets)).astype(float) for f in functions])
 
 
+def check_optimizer(optimizer: Any) -> None:
+    if not isinstance(optimizer, optax.GradientTransformation):
+        raise TypeError(f"optimizer must be an optax transformation, got {optimizer!r}")
+
+
 def check_steps(name: str, steps: int) -> int:
     if (steps := _checks.count(name, steps)) > _MAX_STEPS:
         raise ValueError(f"{name} must be at most {_MAX_STEPS:,}, got {steps:,}")

@@ -21,7 +21,7 @@ from ._chunks import (
     selected_params,
 )
 from ._core import Clock, advance, selection_split, start
-from ._objective import Loss, check_fit, check_steps, procedure_for
+from ._objective import Loss, check_fit, check_optimizer, check_steps, procedure_for
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -97,8 +97,7 @@ def train(
 
     steps = check_steps("steps", steps)
     procedure = procedure_for(data, batch_size, eval_every, loss, metrics)
-    if not isinstance(optimizer, optax.GradientTransformation):
-        raise TypeError(f"optimizer must be an optax transformation, got {optimizer!r}")
+    check_optimizer(optimizer)
     check_fit(model, data, procedure)
     chunk = functools.partial(_chunk, (model, optimizer, data, procedure), key)
     logs = []
