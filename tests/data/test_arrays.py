@@ -81,6 +81,11 @@ def test_reordered_columns_and_wrong_labels_are_refused():
         from_arrays(GOOD, GOOD, classes=3)
 
 
+def test_a_column_that_float32_would_erase_is_refused():
+    with pytest.raises(ValueError, match="train inputs: column 0 varies too little"):
+        from_arrays((X + 1.7e9, Y), GOOD)
+
+
 def test_layouts():
     aligned = (X, np.ones((5, 2))), np.ones((12, 5))
     assert from_arrays(aligned, aligned).train.aligned

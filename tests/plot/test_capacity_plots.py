@@ -92,6 +92,12 @@ def test_histories(result):
     )
 
 
+def test_one_split_alone(result):
+    test = result.sel(optimizer="adam", split="test")
+    np.testing.assert_allclose(op.plot.double_descent(test, "endpoint").lines[0].get_ydata(), CURVE)
+    np.testing.assert_allclose(op.plot.learning_curves(test).lines[0].get_ydata(), [6, 3])
+
+
 def test_phase_diagram_and_gap(result):
     ax = op.plot.phase_diagram(result, "optimizer")
     ax.figure.canvas.draw()

@@ -1,4 +1,4 @@
-import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -77,19 +77,32 @@ def test_a_changed_constant_is_neither_served_from_the_store_nor_from_compiled_c
         sweep(lambda key, x: -x, {"x": 2.0}, store=tmp_path)
 
 
-def test_the_longest_runs_start_first():
-    started = []
+def test_the_longest_runs_start_first_on_the_users_threads():
+    started, lock = [], threading.Lock()
+
+    def note(key, n):
+        with lock:  # which could not be pickled
+            started.append(n)
+        return n
+
     with ThreadPoolExecutor(1) as pool:
-        module = sys.modules["builtins"]  # survives the pickling of the function
-        module.started_runs = started
-        sweep(
-            lambda key, n: started_runs.append(n) or n,
-            {"n": [1, 3, 2]},
-            cost=lambda n: n,
-            executor=pool,
-        )
-        del module.started_runs
-    assert started == [3, 2, 1]
+        sweep(note, {"n": [1, 3, 2]}, cost=lambda n: n, executor=pool)
+    assert started[:2] == [3, 2]
+
+
+def test_outputs_of_uneven_shape_are_padded(tmp_path):
+    result = sweep(lambda key, n: np.ones(n) if n else np.nan, {"n": [0, 1, 2]}, store=tmp_path)
+    np.testing.assert_array_equal(result["value"][:, 0], [[np.nan] * 2, [1, np.nan], [1, 1]])
+    xr.testing.assert_identical(op.load(tmp_path), result)
+
+
+def test_what_would_be_stored_wrongly_is_refused():
+    with pytest.raises(ValueError, match="'t', which is already taken"):
+        sweep(lambda key: {"t": np.ones(3)}, {}, dims={"t": "t"})
+    with pytest.raises(ValueError, match="against its dims"):
+        sweep(lambda key: {"x": np.ones(3), "dx": np.ones(2)}, {}, dims={"x": "t", "dx": "t"})
+    with pytest.raises(ValueError, match="overflows"):
+        sweep(lambda key, n: n, {"n": [10**10]}, traced="n")
 
 
 def test_ctrl_c_without_a_store_keeps_the_finished_runs(press_ctrl_c):

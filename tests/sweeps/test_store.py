@@ -229,3 +229,44 @@ def test_format_1_opens_whole_and_continues(small, tmp_path, trained):
     continued = small.sweep(store=store, steps=50)
     assert {step for _, step in trained} == {45}
     xr.testing.assert_allclose(continued, small.sweep(steps=50), rtol=1e-3)
+
+
+def test_edits_that_only_training_would_show_are_refused(small, tmp_path):
+    class Dropped(eqx.Module):
+        linear: op.models.Linear
+        dropout: eqx.nn.Dropout
+
+        def __call__(self, x, *, key):
+            return self.linear(self.dropout(x, key=key))
+
+    config = types.SimpleNamespace(dropout=0.0, decay=0.0, power=2)
+    options = {
+        "model": lambda width, *, key: Dropped(
+            op.models.Linear(width), eqx.nn.Dropout(config.dropout)
+        ),
+        "optimizer": lambda model, *, key: optax.adamw(0.01, weight_decay=config.decay),
+        "loss": lambda p, y: abs(p - y) ** config.power,
+    }
+    small.sweep(**options, widths=2, store=tmp_path)
+    for name, value, message in (
+        ("dropout", 0.1, "model"),
+        ("decay", 0.1, "optimizer"),
+        ("power", 1, "loss"),
+    ):
+        before = getattr(config, name)
+        setattr(config, name, value)
+        with pytest.raises(ValueError, match=f"- {message}"):
+            small.sweep(**options, widths=2, store=tmp_path)
+        setattr(config, name, before)
+
+
+def test_an_optimiser_with_another_state_starts_over(small, store):
+    later_drop = optax.adam(optax.piecewise_constant_schedule(0.03, {45: 0.1}))
+    result = small.sweep(store=store, optimizer=later_drop, steps=60)
+    xr.testing.assert_identical(result, small.sweep(optimizer=later_drop, steps=60))
+
+
+def test_a_changed_measurement_is_refused_without_kept_models(small, tmp_path):
+    small.sweep(store=tmp_path, keep_models=False, measurements={"m": lambda model, data: 1.0})
+    with pytest.raises(ValueError, match="'m', which is already taken"):
+        small.sweep(store=tmp_path, seeds=[5, 6], measurements={"m": lambda model, data: 2.0})

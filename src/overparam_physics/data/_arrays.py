@@ -7,8 +7,8 @@ import jax.random as jr
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from .. import _checks
-from ._conversion import as_numbers, to_device
+from .. import _checks, _state
+from ._conversion import as_numbers, check_resolved, to_device
 from ._dataset import Dataset, Split
 
 Layout = Literal["paired", "aligned"]
@@ -67,8 +67,20 @@ def from_arrays(
         splits |= _hold_out(splits["train"], fractions, key)
     if standardize:
         splits = _standardized(splits, targets=standardize != "inputs" and classes is None)
+    for part, array in zip(
+        _part_names(splits["train"]), jax.tree.leaves(splits["train"]), strict=True
+    ):
+        check_resolved(f"train {part}", array)
     splits = jax.tree.map(to_device, splits)
     return Dataset(splits["train"], splits["test"], splits.get("validation"), classes)
+
+
+def _part_names(split: Split) -> tuple[str, ...]:
+    return (
+        ("functions u", "points t", "targets")
+        if isinstance(split.inputs, tuple)
+        else ("inputs", "targets")
+    )
 
 
 def _read(name: str, samples: Any) -> Samples:
@@ -80,6 +92,10 @@ def _read(name: str, samples: Any) -> Samples:
         array = as_numbers(f"{name} {part}", values)
         return array[:, None] if array.ndim == 1 else array
 
+    if isinstance(inputs, list) and len(inputs) == 2 and len(targets) != 2:
+        raise ValueError(
+            f"{name} inputs is a list of two; give functions and points as a tuple (u, t)"
+        )
     if not isinstance(inputs, tuple):
         inputs = rows("inputs", inputs)
     elif len(inputs) == 2:
@@ -127,7 +143,10 @@ def _split(
     shapes = f"inputs {jax.tree.map(np.shape, inputs)} and targets {targets.shape}"
     per_sample = [inputs[0]] if aligned else jax.tree.leaves(inputs)
     if any(len(array) != len(targets) for array in per_sample):
-        raise ValueError(f"{name} has {shapes}, whose lengths differ; each needs a row per sample")
+        raise ValueError(
+            f"{name} has {shapes}, whose lengths differ; each needs a row per sample, "
+            "except the shared points of aligned targets"
+        )
     if aligned and targets.shape[1:2] != (len(inputs[1]),):
         raise ValueError(f"{name} has {shapes}; aligned targets need a column per point")
     sample_axes = 1 + aligned
@@ -175,7 +194,9 @@ def _hold_out(
     sizes = {name: round(fraction * n_groups) for name, fraction in fractions.items()}
     sizes["train"] = n_groups - sum(sizes.values())
     # Shuffled, so that the first n training samples are a fair subset of sorted data.
-    rank = np.random.default_rng(np.asarray(jr.bits(key, (4,), np.uint32))).permutation(n_groups)
+    rank = np.random.default_rng(
+        np.asarray(jr.bits(_state.typed_key(key), (4,), np.uint32))
+    ).permutation(n_groups)
     order = np.argsort(rank[groups], kind="stable")
     ranks, first, splits = rank[groups][order], 0, {}
     for name, size in sizes.items():

@@ -47,6 +47,20 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
     return np.ascontiguousarray(array)
 
 
+def check_resolved(name: str, array: np.ndarray) -> None:
+    """Refuse a column, such as timestamps, whose variation the working precision would erase."""
+    if array.dtype == np.float64 and jnp.result_type(float) == np.float32:
+        columns = array.reshape(len(array), -1)
+        spread, size = np.ptp(columns, axis=0), abs(columns[0])
+        if (lost := (spread > 1e-12 * size) & (spread < 1e-6 * size)).any() and size[
+            lost
+        ].max() > 1e3:
+            raise ValueError(
+                f"{name}: column {lost.argmax()} varies too little for float32 to tell its values "
+                "apart; pass standardize=True, or subtract its offset"
+            )
+
+
 def to_device(array: np.ndarray) -> Array:
     """Floats in JAX's working precision. A copy, since the user may go on changing theirs."""
     dtype = jnp.result_type(float) if array.dtype.kind == "f" else array.dtype

@@ -24,6 +24,8 @@ def phase_diagram(
     _runs.require(result, "error", error)
     if setting not in result.dims:
         raise ValueError(f"setting must be one of the axes {list(result.dims)}, got {setting!r}")
+    if setting in result["n_parameters"].dims:
+        raise ValueError(f"setting={setting!r} changes the parameter count; use double_descent")
     values = _runs.require_one_curve(result[error].sel(split=split), "width", setting)
     values, ax = values.sortby(["width", setting]), axes_or_new(ax)
     rows, median = np.arange(values.sizes[setting]), _runs.quartiles(values, setting, "width")[1]

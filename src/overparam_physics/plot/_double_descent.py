@@ -39,11 +39,15 @@ def double_descent(
         along: the axis that changes the capacity.
         verdict: from `analysis.verdict`; what it found is marked on the panel of its error.
     """
+    result = _runs.with_splits(result)
     if error is None:
         error = "endpoint" if ax is not None and np.ndim(ax) == 0 else ("best", "endpoint")
     errors = [error] if isinstance(error, str) else list(error)
     for name in errors:
         _runs.require(result, "error", name)
+        if "split" not in result[name].dims or "step" in result[name].dims:
+            raise ValueError(f"error={name!r} must have one value for each run and split")
+    train = train and "train" in result["split"].values
     if along not in result["n_parameters"].dims:
         raise ValueError(f"along must be one of {result['n_parameters'].dims}, got {along!r}")
     if verdict is not None and verdict.error not in errors:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def _history(result: "xr.Dataset", metric: str | None) -> "xr.DataArray":
     name = "history" if metric is None else f"history_{metric}"
     _runs.require(result, "metric", name)
-    return result[name]
+    return _runs.with_splits(result[name])
 
 
 def learning_curves(
@@ -52,7 +52,7 @@ def learning_curves(
     for split in history["split"].values:
         ax.plot([], [], color="0.3", ls=dashes[split], label=split)
     ax.set(xscale="log", yscale="log", xlabel="step", ylabel=literal(metric or "error"))
-    if (floor := float(history.sel(split="test").min()) / 100) > ax.get_ylim()[
+    if (floor := float(history.min("step").max("split").min()) / 100) > ax.get_ylim()[
         0
     ] and floor < np.inf:
         ax.set_ylim(floor, None)  # a training error of 1e-15 would flatten the test curves

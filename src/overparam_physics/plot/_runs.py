@@ -19,6 +19,16 @@ def require(result: "xr.Dataset", argument: str, name: str) -> None:
         raise ValueError(f"{argument}={name!r} is not in the result, which has {list(result)}")
 
 
+def with_splits(result: Any) -> Any:
+    """With the `split` axis back, if the user has selected one split."""
+    if "split" in result.dims:
+        return result
+    if hasattr(result, "data_vars"):
+        scored = [name for name in result if str(name).startswith(("best", "selected", "endpoint"))]
+        return result.drop_vars("split").assign(result[scored].expand_dims("split").data_vars)
+    return result.expand_dims("split")
+
+
 def seed_dims(result: "xr.Dataset | xr.DataArray") -> list[str]:
     return [str(dim) for dim in result.dims if dim == "seed" or str(dim).endswith("_seed")]
 
@@ -90,6 +100,8 @@ def note_flags(ax: "Axes", result: "xr.Dataset") -> None:
 def heat_map(ax: "Axes", x: np.ndarray, y: np.ndarray, values: np.ndarray, label: str) -> None:
     """Cells around (x, y), with x on a log axis; diverged cells are red and missing ones blank."""
     import matplotlib
+
+    x, values = x[np.isfinite(x)], values[:, np.isfinite(x)]  # a store's grid may have gaps
 
     def edges(centres: np.ndarray) -> np.ndarray:
         gaps = np.diff(centres) if len(centres) > 1 else np.ones(1)

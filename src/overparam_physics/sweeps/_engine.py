@@ -8,6 +8,7 @@ import queue
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,10 +31,12 @@ class _Scheduler:
 
     def __init__(self, job: Job, store: Store | None, executor: Any) -> None:
         self.job, self.store = job, store
-        self.workers = Threads(job) if executor is None else Remote(job, executor)
+        is_local = executor is None or isinstance(executor, ThreadPoolExecutor)
+        self.workers = Threads(job, executor) if is_local else Remote(job, executor)
         self.runs = job.layout.runs()
         stored = store.outputs[job.layout.steps] if store else {}
         self.outputs: dict[Run, Arrays] = {run: stored[run] for run in self.runs if run in stored}
+        self.is_stopping = False
         self.errors: dict[Run, Exception] = {}
         self.waiting: list[tuple[float, int, Task, list[Record]]] = []
         self.running: dict[Any, Task] = {}
@@ -74,6 +77,8 @@ class _Scheduler:
     def receive(self, future: Any) -> None:
         task = self.running.pop(future)
         self.workers.progress.pop(task, None)
+        if self.is_stopping and future.cancelled():
+            return
         try:
             records, made_on = future.result()
         except Exception as error:
@@ -111,7 +116,7 @@ class _Scheduler:
 
     def wind_down(self) -> None:
         """Keep what has ended, and the state of what is running."""
-        deadline = time.monotonic() + _GRACE_SECONDS
+        self.is_stopping, deadline = True, time.monotonic() + _GRACE_SECONDS
         with contextlib.suppress(Exception):  # the caller raises the error that ended the sweep
             self.collect(0)
             self.workers.stop(list(self.running))

@@ -1,6 +1,6 @@
 """A sweep of any function over a grid."""
 
-import functools
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 from jaxtyping import Array
 
 from .. import _checks
+from .._identity import Pinned, describe_whole
 from .._precision import full_precision
 from . import _memory
 from ._engine import run_job
 from ._grid import batches, check_axis, check_seeds, padded, replica_count
-from ._identity import Pinned, describe_function, describe_value
 from ._job import Arrays, Layout, Record, Run, Task, Tick, Value
 from ._result import RESERVED
 from ._store import Folder
@@ -35,6 +36,7 @@ _key = jax.jit(jr.key)
 
 
 def _named(outputs: Any) -> dict[str, Any]:
+    outputs = outputs._asdict() if hasattr(outputs, "_asdict") else outputs
     return dict(outputs) if isinstance(outputs, Mapping) else {"value": outputs}
 
 
@@ -57,17 +59,14 @@ class _FunctionJob:
     experiment: Mapping[str, Any] | None
     cost: Callable[..., float] | None
 
-    @functools.cached_property
-    def _description(self) -> dict[str, Any]:
-        if self.experiment is None:
-            return describe_function("function", self.function.value)
-        entries: dict[str, Any] = {"experiment's settings": sorted(self.experiment)}
-        for name, value in self.experiment.items():
-            entries |= describe_value(name, value)
-        return entries
-
     def describe(self, layout: Layout) -> dict[str, Any]:
-        return {"dims": self.layout.dims, "coords": self.layout.coords} | self._description
+        entries = {"dims": self.layout.dims, "coords": self.layout.coords}
+        if self.experiment is not None:
+            entries |= describe_whole("experiment", dict(self.experiment))
+        # With `experiment` the function is recorded for calls that lack it, but isn't compared.
+        if self.experiment is None or layout is self.layout:
+            entries |= describe_whole("function", self.function.value)
+        return entries
 
     def lacks(self, outputs: Arrays) -> bool:
         return False
@@ -121,23 +120,21 @@ class _FunctionJob:
 
     def _record(self, run: Run, outputs: Any) -> Record:
         arrays = {name: np.asarray(value) for name, value in _named(outputs).items()}
-        _checks.free_names(
-            "function's result", arrays, [*RESERVED, *self.layout.axes, *self.layout.coords]
-        )
+        layout = self.layout
+        sizes = {dim: len(labels) for dim, (_, labels) in layout.coords.items()}
+        taken = [*RESERVED, *layout.axes, *sizes, *itertools.chain(*layout.dims.values())]
+        _checks.free_names("function's result", arrays, taken)
         if not arrays:
             raise ValueError("function must return at least one array")
         for name, array in arrays.items():
             if array.dtype.kind not in "biuf":
                 raise TypeError(f"function must return real arrays, but {name!r} has {array.dtype}")
-            dims = self.layout.dims_of(name, array.ndim)
-            labels = [self.layout.coords.get(dim) for dim in dims]
-            if len(dims) != array.ndim or any(
-                label and len(label[1]) != size
-                for label, size in zip(labels, array.shape, strict=True)
-            ):
-                raise ValueError(
-                    f"{name!r} has shape {array.shape}, against its dims {dims} and their coords"
-                )
+            if dims := layout.dims.get(name):
+                expected = tuple(map(sizes.setdefault, dims, array.shape))
+                if len(dims) != array.ndim or array.shape != expected:
+                    raise ValueError(
+                        f"{name!r} has shape {array.shape}, against its dims {dims}: {sizes}"
+                    )
         return Record(run, arrays)
 
     def work(self, task: Task, saved: list[Record], tick: Tick) -> list[Record]:
@@ -206,6 +203,13 @@ def sweep(
     for name in traced:
         if name not in axes or isinstance(axes[name][0], str):
             raise ValueError(f"traced must name numerical settings of the grid, got {name!r}")
+        values = np.asarray(axes[name])
+        if (
+            name != "seed"
+            and values.dtype.kind in "iu"
+            and abs(values).max() > jnp.iinfo(jnp.result_type(int)).max
+        ):
+            raise ValueError(f"traced {name!r} overflows JAX's integers; give its values as floats")
     _checks.free_names("coords", coords or {}, (*RESERVED, *axes))
     layout = Layout(
         axes,

@@ -56,7 +56,8 @@ class Layout:
         return [tuple(sorted(run)) for run in itertools.product(*pairs)]
 
     def dims_of(self, name: str, ndim: int) -> list[str]:
-        return self.dims.get(name, [f"{name}_dim_{i}" for i in range(ndim)])
+        named = self.dims.get(name, [])[:ndim]
+        return [*named, *(f"{name}_dim_{i}" for i in range(len(named), ndim))]
 
 
 @dataclass(frozen=True)

@@ -32,18 +32,25 @@ def assemble(
     for signature in dict.fromkeys((k, v.shape, v.dtype) for row in rows for k, v in row.items()):
         kinds.setdefault(signature[0], []).append(signature[1:])
 
+    # Outputs whose shape depends on the settings are padded to the largest along each dimension.
+    sizes: dict[str, int] = {}
+    for name, seen in kinds.items():
+        for shape, _ in seen:
+            for dim, size in zip(layout.dims_of(name, len(shape)), shape, strict=True):
+                sizes[dim] = max(sizes.get(dim, 0), size)
+
     variables = {}
     for name, seen in kinds.items():
         shapes, dtypes = zip(*seen, strict=True)
-        # Outputs whose length depends on the settings are padded.
-        shape, dtype = tuple(map(max, zip(*shapes, strict=True))), np.result_type(*dtypes)
-        has_gaps = len(set(shapes)) > 1 or any(name not in row for row in rows)
-        if has_gaps and dtype.kind in "iu":
+        shape = tuple(sizes[dim] for dim in layout.dims_of(name, max(map(len, shapes))))
+        dtype = np.result_type(*dtypes)
+        if dtype.kind in "iu" and (set(shapes) != {shape} or any(name not in row for row in rows)):
             dtype = np.dtype(float)
         values = np.full((len(runs), *shape), np.nan if dtype.kind in "fc" else 0, dtype)
         for index, row in enumerate(rows):
             if name in row:
-                values[(index, *map(slice, row[name].shape))] = row[name]
+                array = row[name].reshape(row[name].shape + (1,) * (len(shape) - row[name].ndim))
+                values[(index, *map(slice, array.shape))] = array
         attrs = {"long_name": layout.descriptions[name]} if name in layout.descriptions else {}
         dims = [*axes, *layout.dims_of(name, len(shape))]
         variables[name] = dims, values.reshape(grid + shape), attrs

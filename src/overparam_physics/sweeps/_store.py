@@ -23,8 +23,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from .._comparison import as_json, differences
 from . import _files
-from ._identity import as_json, differences
 from ._job import Arrays, Job, Layout, Record, Run
 from ._memory import readable
 
@@ -156,7 +156,11 @@ class Store:
     def _refuse_other(self, stored: Request, job: Job) -> None:
         def settings(layout: Layout, environment: dict[str, str]) -> dict[str, Any]:
             fixed = {name: layout.axes[name][0] for name in layout.fixed}
-            return {"axes": sorted(layout.axes), "precision": environment["precision"]} | fixed
+            texts = sorted(
+                name for name, values in layout.axes.items() if isinstance(values[0], str)
+            )
+            shape = {"axes": sorted(layout.axes), "axes of text": texts}
+            return shape | {"precision": environment["precision"]} | fixed
 
         before = settings(stored.layout, stored.environment)
         lines = differences(before, settings(job.layout, environment()))

@@ -40,9 +40,10 @@ def _slice(
 class Threads:
     """Each thread drives its own compiled loop, which releases the GIL."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, pool: ThreadPoolExecutor | None) -> None:
         self._job, self._slots, self._limit = job, local_slots(), device_memory()
-        self._pool = ThreadPoolExecutor(len(self._slots), "sweep")
+        self._own_pool = ThreadPoolExecutor(len(self._slots), "sweep")  # idle if the user has one
+        self._pool = pool or self._own_pool
         self._free = queue.SimpleQueue()
         for device in self._slots:
             self._free.put(device)
@@ -71,7 +72,9 @@ class Threads:
 
     def stop(self, futures: list[Any]) -> None:
         self._stop.set()
-        self._pool.shutdown(wait=False)
+        for future in futures:
+            future.cancel()
+        self._own_pool.shutdown(wait=False)
 
 
 @functools.lru_cache(maxsize=1)

@@ -12,6 +12,7 @@ import optax
 from jaxtyping import Array, Float
 
 from .. import _checks
+from .._identity import fingerprint
 from ..data import Dataset, Split
 from ..models._predict import apply
 
@@ -56,6 +57,7 @@ class Procedure:
     eval_every: int = 250
     loss: Loss = mean_squared_error
     metrics: tuple[tuple[str, Loss], ...] = ()
+    version: str = ""  # of what those functions read, so that editing a global compiles anew
 
     def scores(self, predictions: Array, targets: Array) -> Float[Array, " scores"]:
         """The loss, then the metrics."""
@@ -102,6 +104,7 @@ def procedure_for(
         check_steps("eval_every", eval_every),
         loss or (cross_entropy if data.classes else mean_squared_error),
         tuple(named.items()),
+        fingerprint((loss, named)),
     )
 
 
@@ -109,9 +112,9 @@ def check_fit(model: Any, data: Dataset, procedure: Procedure) -> None:
     """Raise unless the model's outputs suit the targets. Compiles nothing."""
     try:
         outputs = eqx.filter_eval_shape(predict, model, data.train)
-    except (TypeError, ValueError) as error:
+    except Exception as error:
         shapes = jax.tree.map(lambda x: x.shape[1:], data.train.inputs)
-        raise ValueError(f"model can't take a sample of shape {shapes}: {error}") from error
+        raise ValueError(f"model fails on a sample of shape {shapes}: {error}") from error
     targets = data.train.targets
     wanted = (*targets.shape, data.classes) if data.classes else targets.shape
     # A loss of the user's may read several outputs for each target, such as a mean and a variance.

@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray
 
+from .. import _state
 from .._progress import attach_result, progress_bar
 from ..data import Dataset
 from ._chunks import (
@@ -98,6 +99,7 @@ def train(
     steps = check_steps("steps", steps)
     procedure = procedure_for(data, batch_size, eval_every, loss, metrics)
     check_optimizer(optimizer)
+    key = _state.typed_key(key)
     check_fit(model, data, procedure)
     chunk = functools.partial(_chunk, (model, optimizer, data, procedure), key)
     logs = []

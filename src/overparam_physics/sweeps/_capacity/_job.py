@@ -6,10 +6,11 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
+from ..._comparison import Approx
+from ..._identity import fingerprint
 from ...data import Dataset
 from ...training._objective import predict
 from .._grid import batches, replica_count
-from .._identity import Approx
 from .._job import Arrays, Layout, Record, Run, Task, Tick
 from .._store import Store
 from . import _probes
@@ -32,34 +33,47 @@ class CapacityJob:
     keep_models: bool
 
     def describe(self, layout: Layout) -> dict[str, Any]:
-        return _probes.describe(self.study, layout)
+        entries = _probes.describe_study(self.study, layout)
+        return entries | self._measurement_entries() if layout is self.layout else entries
+
+    def _measurement_entries(self) -> dict[str, str]:
+        return {f"measurement {name!r}": fingerprint(f) for name, f in self.measurements.items()}
 
     def lacks(self, outputs: Arrays) -> bool:
         return not {*self.layout.variables, *self.measurements} <= {*outputs, *measured_in(outputs)}
 
     def check_measurements(self, store: Store) -> None:
-        """Refuse a stored name whose function has changed, by measuring one run again."""
-        stored = store.outputs[self.layout.steps]
-        runs = sorted(stored.keys() & self.layout.runs(), key=lambda run: dict(run)["width"])
-        for name, function in self.measurements.items():
-            states = (
-                store.state(run, self.layout.steps)
-                for run in runs
-                if name in measured_in(stored[run])
-            )
-            if saved := next(filter(None, states), None):
-                model = Batch(self.study, Task((saved.run,)), [saved]).model(0)
-                again = measure(name, function, model, *self._seen_by(saved.run))
-                before = stored[saved.run]
-                if not all(
-                    key in before and Approx(values, rtol=1e-2).matches(before[key])
-                    for key, values in again.items()
-                    if key == name or name not in again
-                ):
-                    raise ValueError(
-                        f"measurements uses the name {name!r}, which is already taken in the "
-                        "store by a function with other values; give this one a new name"
-                    )
+        """Refuse a stored name whose function has changed."""
+        for name in self.measurements:
+            if not self._measures_alike(store, name):
+                raise ValueError(
+                    f"measurements uses the name {name!r}, which is already taken in the store by "
+                    "another function; give this one a new name"
+                )
+
+    def _measures_alike(self, store: Store, name: str) -> bool:
+        """By measuring a kept model again, or by the function's code where none was kept."""
+        steps, key = self.layout.steps, f"measurement {name!r}"
+        stored = {run: row for run, row in store.outputs[steps].items() if name in measured_in(row)}
+        for run in sorted(
+            stored, key=lambda run: (bool(stored[run]["diverged"]), dict(run)["width"])
+        ):
+            if dict(run)["optimizer"] in self.study.optimizers and (
+                saved := store.state(run, steps)
+            ):
+                batch = Batch(self.study, Task((run,)), [saved])
+                if batch.clock.step != steps:
+                    break
+                again = measure(name, self.measurements[name], batch.model(0), *self._seen_by(run))
+                # Where there is a main value, the other fields may be errors at rounding level.
+                compared = [name] if name in again else again
+                return all(
+                    Approx(again[k], rtol=1e-2).matches(stored[run].get(k, [])) for k in compared
+                )
+        code = self._measurement_entries()[key]
+        return not stored or all(
+            r.experiment.get(key, code) == code for r in store.requests.values()
+        )
 
     def _seen_by(self, run: Run) -> tuple[Dataset, int]:
         """A run's data, with its label noise, and its seed."""

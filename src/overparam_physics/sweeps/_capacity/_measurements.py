@@ -31,7 +31,10 @@ def measure(name: str, function: Measurement, model: Any, data: Dataset, seed: i
     fields = result._asdict() if hasattr(result, "_asdict") else result  # pyright: ignore[reportAttributeAccessIssue]
     if not isinstance(fields, Mapping):
         fields = {"value": fields}
-    arrays = {name if k == "value" else f"{name}.{k}": np.asarray(v) for k, v in fields.items()}
+    arrays = {
+        name if k == "value" else f"{name}.{k}".replace("/", "."): np.asarray(v)
+        for k, v in fields.items()
+    }
     numerical = {key: array for key, array in arrays.items() if array.dtype.kind in "biuf"}
     if not numerical:
         raise TypeError(f"measurement {name!r} must return real numbers, got {result!r}")

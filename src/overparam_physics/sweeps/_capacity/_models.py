@@ -8,8 +8,9 @@ import jax
 import numpy as np
 
 from ..._checks import plain
+from ..._comparison import differences
+from ..._identity import Pinned
 from ...models import partition
-from .._identity import Pinned, differences
 from .._job import Value, run_at
 from .._load import open_store
 from .._store import Folder, environment
@@ -47,7 +48,10 @@ def load_model(
         if name not in layout.axes:
             raise ValueError(f"the store has no axis {name!r}; it has {list(layout.axes)}")
         if at.get(name) not in layout.axes[name]:
-            raise ValueError(f"{name} must be one of {layout.axes[name]}, got {at.get(name)!r}")
+            raise ValueError(
+                f"{name} must be one of {layout.axes[name]} for steps={layout.steps}, "
+                f"got {at.get(name)!r}"
+            )
     run = run_at(**at)
     if (saved := opened.state(run, layout.steps)) is None or run not in opened.outputs[
         layout.steps

@@ -45,14 +45,10 @@ def declare(procedure: Procedure, data: Dataset, steps: int, predictions: bool) 
         "collapsed": [[], "bool"],
     }
     if predictions:
-        shape = data.test.targets.shape
         samples = ["sample", "point"][: 1 + data.test.aligned]
-        for name, own in (
-            ("targets", shape),
-            ("predictions", (*shape, data.classes) if data.classes else shape),
-        ):
-            dims[name] = [*samples, "output"][: len(own)]
-            variables[name] = [list(own), dtype]
+        dims["targets"] = dims["predictions"] = [*samples, "output"]
+        for name in "targets", "predictions":  # the least shape: any outputs add to it
+            variables[name] = [list(data.test.targets.shape), dtype]
     labelled = {name: [[name], values] for name, values in coords.items()}
     return {"variables": variables, "dims": dims, "coords": labelled, "descriptions": descriptions}
 

@@ -14,13 +14,13 @@ import jax.random as jr
 import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree, UInt32
 
+from ..._identity import Pinned
 from ..._precision import full_precision
 from ...data import Dataset
 from ...models import MLP, DeepONet
 from ...training._chunks import CAPACITY, compile_chunk
 from ...training._core import Clock, Evaluations, State, advance, start
 from ...training._objective import Procedure, predict
-from .._identity import Pinned
 from .._job import Run
 
 STREAMS = ("init", "data", "noise", "order", "optimizer")

@@ -12,9 +12,9 @@ import jax
 import jax.random as jr
 import numpy as np
 
+from ..._identity import Pinned
 from ...data import Dataset
 from ...training._objective import Procedure
-from .._identity import Pinned
 from .._job import Run
 from .._memory import nbytes
 from ._program import STREAMS, Program, Replica, stream_key

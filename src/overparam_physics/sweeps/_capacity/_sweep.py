@@ -10,6 +10,7 @@ import optax
 from numpy.typing import ArrayLike
 
 from ... import _checks
+from ..._identity import Pinned
 from ...data import Dataset
 from ...optimizers import adam
 from ...training._core import count_evaluations
@@ -17,7 +18,6 @@ from ...training._objective import Loss, check_batch_size, check_steps, procedur
 from .. import _memory
 from .._engine import run_job
 from .._grid import check_axis, check_seeds
-from .._identity import Pinned
 from .._job import Layout, Value, run_at
 from .._result import RESERVED
 from .._store import Folder

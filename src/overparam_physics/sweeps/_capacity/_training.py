@@ -49,6 +49,10 @@ class Batch:
 
     def _restore(self, saved: list[Arrays]) -> None:
         like = _row(_packing.to_host(self._states), 0)._asdict()
+        needed = _packing.pack("optimizer", like["optimizer"])
+        held = {name: array for name, array in saved[0].items() if name.startswith("optimizer_")}
+        if jax.tree.map(np.size, needed) != jax.tree.map(np.size, held):
+            return  # an optimiser that acts alike but keeps another state has to start over
         rows = [
             State(**{k: _packing.unpack(k, state, v) for k, v in like.items()}) for state in saved
         ]
