@@ -26,3 +26,10 @@ def test_normals_are_normal_and_independent_across_steps_paths_and_keys():
     assert 40 < (np.abs(draws) > 4).sum() < 90  # 63 expected
     for power in (1, 2):
         assert np.abs(np.corrcoef(draws**power) - np.eye(5)).max() < 0.01
+
+
+def test_a_long_draw_continues_a_short_one():
+    seed = _noise.seed_of(jr.key(0))
+    short, long = (jax.jit(_noise.normal)(seed, 3, np.zeros(n, "f4")) for n in (4000, 9001))
+    np.testing.assert_allclose(long[:4000], short, atol=1e-6)
+    assert len(np.unique(long)) > 8990

@@ -18,6 +18,7 @@ from jaxtyping import Array, ArrayLike, Complex64, Float32, PRNGKeyArray, PyTree
 
 Seed = tuple[UInt32[Array, "..."], UInt32[Array, "..."]]
 
+_BLOCK = 4096  # on the CPU, XLA's kernel for a much longer row of normals is five times slower
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 _UNIFORM, _KEY = np.uint32(2**31), np.uint32(2**32 - 1)  # counters that normals never reach
 
@@ -90,8 +91,19 @@ def unflatten(flat: Float32[Array, " n"], like: PyTree) -> PyTree:
 def normal(seed: Seed, step: ArrayLike, like: PyTree, slot: ArrayLike = 0) -> PyTree:
     """Independent standard normals in the shape of `like`; each slot has its own."""
     size = sum(leaf.size for leaf in jax.tree.leaves(like))
-    index = lax.iota(np.uint32, size) + jnp.uint32(slot) * size
-    return unflatten(of_step(pairs(seed, jnp.asarray(step) >> 1, index), step), like)
+
+    def draw(first: ArrayLike = 0, length: int = size) -> Float32[Array, " length"]:
+        index = lax.iota(np.uint32, length) + (jnp.uint32(slot) * size + jnp.uint32(first))
+        return of_step(pairs(seed, jnp.asarray(step) >> 1, index), step)
+
+    def in_blocks() -> Float32[Array, " size"]:
+        count = -(-size // _BLOCK)
+        length = -(-size // count)
+        blocks = lax.map(lambda i: draw(i * length, length), lax.iota(np.uint32, count))
+        return blocks.ravel()[:size]
+
+    flat = draw() if size <= _BLOCK else lax.platform_dependent(cpu=in_blocks, default=draw)
+    return unflatten(flat, like)
 
 
 def thermal(temperature: Any, dt: Any, normals: PyTree) -> PyTree:
