@@ -66,7 +66,7 @@ def plain_jax(data, width, batch, steps, eval_every):
 
 def compare(data, width, batch, n_seeds, seconds, rounds):
     guess = 2e-5 + (6 * width**2 + 109 * width) * ((batch or 1000) + 20) * 1e-10
-    steps = max(int(seconds / guess / (n_seeds * len(NOISE))), 4)
+    steps = max(int(seconds / guess / (n_seeds * len(NOISE))), 500 if batch else 25)
     eval_every = min(250, steps)
     steps -= steps % eval_every
     seeds, noises = (grid.ravel() for grid in np.meshgrid(np.arange(n_seeds), NOISE))
@@ -116,7 +116,7 @@ if __name__ == "__main__":
     parser.add_argument("--widths", type=int, nargs="+", default=[7, 21, 32, 64, 400])
     parser.add_argument("--batches", type=int, nargs="+", default=[32, 0])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=4, help="roughly, of one core in a round")
+    parser.add_argument("--seconds", type=float, default=3, help="roughly, of one core in a round")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     data = op.data.pendulum(1000, 200, key=jr.key(0))

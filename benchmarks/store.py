@@ -31,10 +31,13 @@ def storing():
     spent = {"join": 0.0, "save": 0.0}
 
     def clocked(name, method):
+        # Workers wait for the first, but train on during the second, which only takes CPU time.
+        clock = time.perf_counter if name == "join" else time.thread_time
+
         def call(*args):
-            began = time.perf_counter()
+            began = clock()
             result = method(*args)
-            spent[name] += time.perf_counter() - began
+            spent[name] += clock() - began
             return result
 
         return call
@@ -46,7 +49,8 @@ def storing():
     with tempfile.TemporaryDirectory() as store:
         total = seconds(lambda: op.capacity_sweep(data, **grid, store=store, progress=False))
         print(
-            f"sweep {total:.1f} s: identifying {spent['join']:.2f} s, writing {spent['save']:.2f} s"
+            f"sweep {total:.1f} s: identifying {spent['join']:.2f} s, "
+            f"writing {spent['save']:.2f} CPU s"
         )
         again = seconds(lambda: op.capacity_sweep(data, **grid, store=store, progress=False))
         print(f"the same call again {again:.2f} s, load {seconds(lambda: op.load(store)):.2f} s")

@@ -117,7 +117,13 @@ def _thresholds(ax: "Axes", result: "xr.Dataset") -> None:
     for n, dashes in zip(counts, itertools.cycle(_SIZE_STYLES)):
         for count, text in (n, " n"), (n**2, " n²"):
             ax.axvline(count, color="0.6", lw=0.8, ls=dashes if len(counts) > 1 else "--")
-            ax.annotate(text, (count, 0.9), xycoords=("data", "axes fraction"), color="0.35")
+            ax.annotate(
+                text,
+                (count, 0.9),
+                xycoords=("data", "axes fraction"),
+                annotation_clip=True,
+                color="0.35",
+            )
             if left / 10 < count < right * 10:
                 low, high = min(low, count / 1.2), max(high, count * 1.7)
     ax.set_xlim(low, high)

@@ -171,7 +171,7 @@ def capacity_sweep(
     fixed = [name for name, values in given.items() if not _checks.is_many(values)]
     fixed += [] if isinstance(optimizer, Mapping) else ["optimizer"]
     layout = Layout(axes, fixed, steps, **outputs, attrs=attrs)
-    job = CapacityJob(layout, study, sizes, measurements, keep_models)
+    job = CapacityJob(layout, study, sizes, measurements, keep_models and store is not None)
     return run_job(job, store, executor, progress, job.check_measurements)
 
 

@@ -72,21 +72,20 @@ class Batch:
                 break
 
     @functools.cached_property
-    def _on_host(self) -> tuple[State, Evaluations]:
-        logs = (np.concatenate(parts, axis=1) for parts in zip(*self._logs, strict=True))
-        return _packing.to_host(self._states), Evaluations(*logs)
+    def _on_host(self) -> State:
+        return _packing.to_host(self._states)
 
     def evaluations(self, row: int) -> Evaluations:
-        return _row(self._on_host[1], row)
+        return Evaluations(*map(np.concatenate, zip(*_row(self._logs, row), strict=True)))
 
     def model(self, row: int) -> Any:
         return eqx.combine(
-            jax.device_put(_row(self._on_host[0].params, row)), _row(self._initial, row)
+            jax.device_put(_row(self._on_host.params, row)), _row(self._initial, row)
         )
 
     def state(self, row: int) -> Arrays:
         """Everything that the run needs to go on. An evaluation off the grid is left out."""
-        state, log = _row(self._on_host, row)
+        state, log = _row(self._on_host, row), self.evaluations(row)
         made = int(self.clock.evaluations)
         arrays = {
             "clock": np.array(self.clock),
