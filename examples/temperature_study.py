@@ -128,6 +128,11 @@ table("100 × test error", {"θ = 0": np.log(100 * error(cold))}, interval)
 table("Test error over that at θ = 0", ratios, interval)
 table("Median training error", {"θ = 0": error(cold, "train")} | methods("train"), median)
 table("Mini-batch noise at θ = 0", {"θ": cold["batch"], "isotropy": cold["batch.isotropy"]}, median)
+table(
+    "Median sharpness",
+    {f"θ = {t:g}": hot["sharpness"].sel(temperature=t) for t in (0, 1e-3, 1e-2)},
+    median,
+)
 for result, setting in (warm, "temperature"), (chase, "speed"), (decay, "decay"):
     picks = error(result, "validation").idxmin(setting).to_series().value_counts().to_dict()
     print(

@@ -123,7 +123,7 @@ def _read_code(code: types.CodeType) -> tuple[str, set[str], set[str]]:
     """Text that changes with the code but not with its line, and the names it uses and changes."""
     text, names, written = f"{code.co_code.hex()} {code.co_names}", set(code.co_names), set()
     steps = list(dis.get_instructions(code))
-    for step, second, third in zip(steps, steps[1:], steps[2:], strict=False):
+    for step, second, third in zip(steps, steps[1:], steps[2:] + steps[-1:], strict=False):
         changes_it = (
             second.opname in ("STORE_ATTR", "COPY")  # x.a = ..., x.a += ...
             or (second.opname in ("LOAD_ATTR", "LOAD_METHOD") and second.argval in _MUTATORS)

@@ -108,7 +108,8 @@ def test_streams_and_model_axes_vary_one_thing(small):
 
 
 def test_classification_with_a_flax_model():
-    from flax import nnx
+    # Flax reads JAX's internals, and its releases can lag behind JAX's.
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
     from sklearn.datasets import load_iris
 
     data = op.data.from_arrays(
