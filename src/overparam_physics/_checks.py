@@ -7,12 +7,18 @@ from numbers import Real
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 
 def is_traced(tree: Any) -> bool:
     """Whether any value is unknown until run time, and so can't be checked now."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def is_key(value: Any) -> bool:
+    """Whether `value` is a typed random key, or an array of them."""
+    return isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
 
 
 def plain(value: Any) -> Any:

@@ -15,7 +15,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from . import _checks
@@ -59,7 +58,7 @@ def describe(name: str, value: Any, seen: tuple[Any, ...] = ()) -> dict[str, Any
 def _describe_leaf(name: str, value: Any, seen: tuple[Any, ...]) -> dict[str, Any]:
     if _checks.is_traced(value):
         return {}
-    if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
+    if _checks.is_key(value):
         return {name: jax.random.key_data(value).tolist()}
     if isinstance(value, int | float | complex | str | os.PathLike | range | None):
         return {name: repr(value.item() if isinstance(value, np.generic) else value)}

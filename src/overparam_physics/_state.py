@@ -218,7 +218,7 @@ def setting(name: str, value: Any, *, positive: bool = False) -> Any:
 def typed_key(key: Any) -> PRNGKeyArray:
     if eqx.is_array(key) and key.dtype == np.uint32 and key.shape == (2,):
         return jr.wrap_key_data(key)
-    if not (eqx.is_array(key) and jnp.issubdtype(key.dtype, jax.dtypes.prng_key)) or key.shape:
+    if not _checks.is_key(key) or key.shape:
         raise TypeError(f"key must be one JAX key, such as jax.random.key(0), got {key!r}")
     return key
 

@@ -4,21 +4,22 @@ from collections import defaultdict
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 from jaxtyping import PyTree
 
+from ..._checks import is_key
 from .._job import Arrays
 
 
-def _is_key(leaf: Any) -> bool:
-    return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+def stack(trees: list[PyTree]) -> PyTree:
+    """One tree whose leaves have a first axis over these."""
+    return jax.tree.map(lambda *rows: np.stack(rows), *trees)
 
 
 def to_host(tree: PyTree) -> PyTree:
     """NumPy arrays, with keys as their bits."""
-    return jax.device_get(jax.tree.map(lambda x: jr.key_data(x) if _is_key(x) else x, tree))
+    return jax.device_get(jax.tree.map(lambda x: jr.key_data(x) if is_key(x) else x, tree))
 
 
 def to_device(tree: PyTree, like: PyTree) -> PyTree:
@@ -26,7 +27,7 @@ def to_device(tree: PyTree, like: PyTree) -> PyTree:
 
     def put(array: np.ndarray, leaf: Any) -> Any:
         placed = jax.device_put(array, leaf.sharding)
-        return jr.wrap_key_data(placed, impl=jr.key_impl(leaf)) if _is_key(leaf) else placed
+        return jr.wrap_key_data(placed, impl=jr.key_impl(leaf)) if is_key(leaf) else placed
 
     return jax.tree.map(put, tree, like)
 

@@ -24,6 +24,7 @@ from ...models._predict import apply
 from ...training._chunks import jit_with
 from ...training._objective import Procedure, predict
 from .._job import Layout, Run, run_at
+from ._packing import stack
 from ._program import Program, Replica, default_model
 from ._study import Study
 
@@ -138,8 +139,7 @@ def _describe_optimizers(study: Study, layout: Layout) -> dict[str, Any]:
         for program, runs in programs.items():
             model = _probe_model(study.build, program.width, program.model_settings, layout)[0]
             replicas = [study.replica(runs[i % len(runs)]) for i in range(_COUNTS)]
-            stacked = jax.tree.map(lambda *rows: np.stack(rows), *replicas)
-            sizes = np.asarray(_run_optimizer(program, model, stacked, counts))
+            sizes = np.asarray(_run_optimizer(program, model, stack(replicas), counts))
             label = f"{title} at width {program.width}"
             label += "".join(f", {key} {value}" for key, value in program.optimizer_settings)
             floor = 1e-6 * np.nan_to_num(sizes, posinf=0).max(axis=0)

@@ -14,6 +14,7 @@ import jax.random as jr
 import optax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree, UInt32
 
+from ..._checks import is_key
 from ..._identity import Pinned
 from ..._precision import full_precision
 from ...data import Dataset
@@ -91,8 +92,7 @@ def _reseeded(state: PyTree, seed: UInt32[ArrayLike, ""]) -> PyTree:
 
     def fold(path: Any, leaf: Array) -> Array:
         is_raw = (leaf.dtype, leaf.shape) == (jnp.uint32, (2,)) and "key" in str(path[-1:])
-        is_key = is_raw or jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        return jr.fold_in(leaf, seed) if is_key else leaf
+        return jr.fold_in(leaf, seed) if is_raw or is_key(leaf) else leaf
 
     return jax.tree.map_with_path(fold, state)
 

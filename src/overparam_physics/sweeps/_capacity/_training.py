@@ -18,10 +18,6 @@ from ._program import begin, chunk
 from ._study import Study
 
 
-def _stack(trees: list[PyTree]) -> PyTree:
-    return jax.tree.map(lambda *rows: np.stack(rows), *trees)
-
-
 def _row(tree: PyTree, row: int) -> PyTree:
     return jax.tree.map(lambda x: x[row] if eqx.is_array(x) else x, tree)
 
@@ -32,8 +28,8 @@ class Batch:
     def __init__(self, study: Study, task: Task, saved: list[Record]) -> None:
         runs, source = padded(task), study.source
         axis = 0 if source.differs_by_run(runs[0]) else None
-        data = _stack([source.of(run) for run in runs]) if axis == 0 else source.of(runs[0])
-        replicas = _stack([study.replica(run) for run in runs])
+        data = _packing.stack([source.of(run) for run in runs]) if axis == 0 else source.of(runs[0])
+        replicas = _packing.stack([study.replica(run) for run in runs])
         data, replicas = jax.device_put((data, replicas), jax.config.values["jax_default_device"])
         self._task, self._program = task, study.program(runs[0])
         self._arguments = self._program, data, axis, replicas
@@ -56,9 +52,11 @@ class Batch:
         rows = [
             State(**{k: _packing.unpack(k, state, v) for k, v in like.items()}) for state in saved
         ]
-        self._states = _packing.to_device(_stack(rows), self._states)
+        self._states = _packing.to_device(_packing.stack(rows), self._states)
         self.clock = Clock(*saved[0]["clock"])
-        self._logs = [_stack([Evaluations(state["scores"], state["constant"]) for state in saved])]
+        self._logs = [
+            _packing.stack([Evaluations(state["scores"], state["constant"]) for state in saved])
+        ]
 
     def train(self, steps: int, tick: Tick) -> None:
         """Up to `steps`, or until told to hand back."""
