@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from . import _checks
@@ -86,24 +85,6 @@ def point(name: str, value: PyTree) -> PyTree:
     if not _checks.is_traced(arrays) and not all(np.isfinite(array).all() for array in arrays):
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return value
-
-
-def flatten(
-    function: Callable[[Any], Any], like: PyTree
-) -> tuple[Callable[[Array], Any], Float[Array, " dim"], Callable[[Array], PyTree]]:
-    """`function` on one vector, `like` as such a vector, and the way back to a pytree."""
-    arrays, rest = eqx.partition(like, eqx.is_inexact_array)
-    vector, unravel = ravel_pytree(arrays)
-
-    def restore(vector: Array) -> PyTree:
-        return eqx.combine(unravel(vector), rest)
-
-    return lambda vector: function(restore(vector)), vector, restore
-
-
-def rows(tree: PyTree) -> Float[Array, "rows dim"]:
-    """Points stacked along a leading axis, each as `flatten` would give it."""
-    return jax.vmap(lambda row: ravel_pytree(row)[0])(eqx.filter(tree, eqx.is_inexact_array))
 
 
 def row_like(name: str, tree: PyTree, length: int | None = None) -> PyTree:

@@ -4,24 +4,35 @@ import enum
 from typing import Any
 
 import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike
+from jaxtyping import Array, ArrayLike, Bool, Int32
 
 from . import _checks
 
 
 class Status(enum.IntEnum):
-    """Results hold these as integer arrays: `paths.status == Status.DIVERGED`."""
+    """How a run ended. Results hold these as integers: `paths.status == Status.DIVERGED`."""
 
     OK = 0
+    """Nothing went wrong."""
     DIVERGED = 1
     """The state overflowed, or became NaN."""
     INVALID = 2
     """An argument was wrong, but traced, so it couldn't be refused."""
     TOO_FEW_ARRIVALS = 3
+    """Some passages were censored, and too few ended to extrapolate from."""
     TAIL_NOT_EXPONENTIAL = 4
+    """The rate of arrivals hadn't settled when the passages were censored."""
     EXTINCT = 5
+    """One kind of particle died out."""
     AT_CAPACITY = 6
+    """The next step's births wouldn't have fitted."""
+
+
+def first_failure(failures: dict[Status, Bool[Array, ""]]) -> Int32[Array, ""]:
+    """The first status whose condition holds, else OK."""
+    return jnp.select(list(failures.values()), list(failures), Status.OK).astype(jnp.int32)
 
 
 def tally(status: ArrayLike) -> str:

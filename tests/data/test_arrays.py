@@ -119,3 +119,14 @@ def test_standardisation_is_fitted_on_the_training_split():
     np.testing.assert_allclose(data.train.inputs[:, 3], 0, atol=1e-6)
     np.testing.assert_allclose(data.test.targets, (Y + 100 - Y.mean()) / Y.std(), rtol=1e-6)
     np.testing.assert_array_equal(from_arrays(GOOD, GOOD, standardize="inputs").train.targets, Y)
+
+
+@pytest.mark.parametrize("points", [None, np.arange(5.0)[:, None]])
+def test_standardised_data_converts_new_samples(points):
+    inputs = X + 1e9 if points is None else (X + 1e9, points)
+    targets = np.c_[Y, 100 - Y] if points is None else np.outer(Y, points)
+    data = from_arrays((inputs, targets), (inputs, 2 * targets), standardize=True)
+    same(data.scale_inputs(inputs), data.train.inputs)
+    np.testing.assert_allclose(data.unscale_targets(data.test.targets), 2 * targets, atol=1e-4)
+    with pytest.raises(ValueError, match="inputs must have rows of shape"):
+        data.scale_inputs(X[:, :1])

@@ -9,6 +9,7 @@ import pytest
 
 from overparam_physics import dynamics, landscapes
 from overparam_physics.dynamics import Status, _ensemble
+from overparam_physics.models import Frozen
 
 KEY = jr.key(0)
 WELLS = landscapes.annealing_wells()
@@ -197,3 +198,10 @@ def test_bad_input(changes, message):
 def test_a_drift_of_the_wrong_shape_is_refused():
     with pytest.raises(ValueError, match="the result of drift must have the structure and shapes"):
         dynamics.sde(lambda t, x: x[0], lambda t, x, dw: dw, [0, 0], dt=1, steps=1, key=KEY)
+
+
+def test_frozen_arrays_stay_where_they_are():
+    start = {"x": np.zeros(2), "target": Frozen(jnp.ones(2))}
+    final = run(lambda point: bowl(point["x"] - point["target"].value), start, temperature=0).final
+    np.testing.assert_array_equal(final["target"].value, 1)
+    np.testing.assert_allclose(final["x"], 1 - 0.9**50, rtol=1e-6)

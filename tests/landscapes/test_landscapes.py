@@ -6,6 +6,7 @@ from scipy.integrate import solve_ivp
 
 from overparam_physics import landscapes
 from overparam_physics.landscapes import DoubleWell, GaussianWells, muller_brown
+from overparam_physics.models import Frozen
 
 MINIMA = np.array([[-0.558224, 1.441726], [0.623499, 0.028038], [-0.050011, 0.466694]])
 
@@ -80,3 +81,19 @@ def test_basins_agree_with_scipys_gradient_flow():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("offset", "spread"), [(1000, 2), (0, 1000)])
+def test_minima_stay_distinct_far_from_the_origin_and_from_their_starts(offset, spread):
+    starts = offset + spread * np.linspace(-1, 1, 10)
+    minima = landscapes.find_minima(lambda x: ((x - offset) ** 2 - 1) ** 2, starts)
+    np.testing.assert_allclose(sorted(m.position - offset for m in minima), [-1, 1], atol=1e-3)
+
+
+def test_frozen_arrays_are_not_coordinates():
+    def potential(point):
+        return jnp.sum((point["x"] - point["target"].value) ** 2)
+
+    found = landscapes.find_minimum(potential, {"x": np.zeros(2), "target": Frozen(jnp.ones(2))})
+    np.testing.assert_allclose(found.position["x"], 1, rtol=1e-6)
+    np.testing.assert_allclose(found.eigenvalues, [2, 2])

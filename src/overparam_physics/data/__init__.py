@@ -5,6 +5,7 @@ from ._dataset import Dataset, Split
 from ._linear import gaussian_linear
 from ._ode import antiderivative, forced_ode, pendulum
 from ._pde import diffusion_reaction
+from ._scaling import Standardized
 from ._spaces import Chebyshev, GaussianRandomField
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Dataset",
     "GaussianRandomField",
     "Split",
+    "Standardized",
     "antiderivative",
     "diffusion_reaction",
     "forced_ode",

@@ -1,6 +1,7 @@
 """Data sets from the user's arrays."""
 
-from typing import Any, Literal
+import hashlib
+from typing import Any, Literal, overload
 
 import jax
 import jax.random as jr
@@ -8,11 +9,38 @@ import numpy as np
 from jaxtyping import PRNGKeyArray
 
 from .. import _checks, _state
-from ._conversion import as_numbers, check_resolved, to_device
+from ._conversion import as_inputs, as_numbers, check_resolved, to_device
 from ._dataset import Dataset, Split
+from ._scaling import Standardized, standardized
 
 Layout = Literal["paired", "aligned"]
 Samples = tuple[Any, Any]
+
+
+@overload
+def from_arrays(
+    train: Samples,
+    test: Samples | float,
+    validation: Samples | float | None = None,
+    *,
+    layout: Layout | None = None,
+    classes: int | None = None,
+    standardize: Literal[True, "inputs"],
+    key: PRNGKeyArray | None = None,
+) -> Standardized: ...
+
+
+@overload
+def from_arrays(
+    train: Samples,
+    test: Samples | float,
+    validation: Samples | float | None = None,
+    *,
+    layout: Layout | None = None,
+    classes: int | None = None,
+    standardize: bool = False,
+    key: PRNGKeyArray | None = None,
+) -> Dataset: ...
 
 
 def from_arrays(
@@ -43,16 +71,15 @@ def from_arrays(
         layout: needed only where the shapes fit both.
         classes: the number of classes, if the targets are labels 0, 1, ...
         standardize: scale inputs and targets, or `"inputs"` alone, to zero mean and unit
-            variance on the training split. Errors are then in these units.
+            variance on the training split. Errors are then in these units, and the result is
+            `Standardized`, which converts new inputs and predictions.
     """
-    if layout not in (None, "paired", "aligned"):
-        raise ValueError(f"layout must be 'paired' or 'aligned', got {layout!r}")
-    if standardize not in (False, True, "inputs"):
-        raise ValueError(f"standardize must be True, False or 'inputs', got {standardize!r}")
+    _state.choice("layout", layout, (None, "paired", "aligned"))
+    _state.choice("standardize", standardize, (False, True, "inputs"))
     classes = None if classes is None else _checks.count("classes", classes, minimum=2)
-    given = {"train": train, "test": test} | (
-        {} if validation is None else {"validation": validation}
-    )
+    given = {"train": train, "test": test}
+    if validation is not None:
+        given["validation"] = validation
     fractions = {
         name: _checks.number(name, value, positive=True)
         for name, value in given.items()
@@ -65,44 +92,26 @@ def from_arrays(
     _check_alike(splits)
     if fractions:
         splits |= _hold_out(splits["train"], fractions, key)
+    if not standardize or standardize == "inputs":
+        check_resolved("train targets", np.asarray(splits["train"].targets))
     if standardize:
-        splits = _standardized(splits, targets=standardize != "inputs" and classes is None)
-    for part, array in zip(
-        _part_names(splits["train"]), jax.tree.leaves(splits["train"]), strict=True
-    ):
+        return standardized(splits, classes, targets=standardize != "inputs" and classes is None)
+    inputs = jax.tree.leaves(splits["train"].inputs)
+    parts = ["inputs"] if len(inputs) == 1 else ["functions u", "points t"]
+    for part, array in zip(parts, inputs, strict=True):
         check_resolved(f"train {part}", array)
-    splits = jax.tree.map(to_device, splits)
-    return Dataset(splits["train"], splits["test"], splits.get("validation"), classes)
-
-
-def _part_names(split: Split) -> tuple[str, ...]:
-    return (
-        ("functions u", "points t", "targets")
-        if isinstance(split.inputs, tuple)
-        else ("inputs", "targets")
-    )
+    return Dataset(**jax.tree.map(to_device, splits), classes=classes)
 
 
 def _read(name: str, samples: Any) -> Samples:
     if not isinstance(samples, tuple | list) or len(samples) != 2:
         raise ValueError(f"{name} must be the pair (inputs, targets), got {type(samples).__name__}")
     inputs, targets = samples
-
-    def rows(part: str, values: Any) -> np.ndarray:
-        array = as_numbers(f"{name} {part}", values)
-        return array[:, None] if array.ndim == 1 else array
-
     if isinstance(inputs, list) and len(inputs) == 2 and len(targets) != 2:
         raise ValueError(
             f"{name} inputs is a list of two; give functions and points as a tuple (u, t)"
         )
-    if not isinstance(inputs, tuple):
-        inputs = rows("inputs", inputs)
-    elif len(inputs) == 2:
-        inputs = rows("functions u", inputs[0]), rows("points t", inputs[1])
-    else:
-        raise ValueError(f"{name} inputs must be one array or (u, t), got a tuple of {len(inputs)}")
-    return inputs, as_numbers(f"{name} targets", targets)
+    return as_inputs(name, inputs), as_numbers(f"{name} targets", targets)
 
 
 def _check_columns(given: dict[str, Any]) -> None:
@@ -185,18 +194,18 @@ def _hold_out(
     if key is None:
         raise ValueError(f"holding out the fractions {fractions} needs key=jax.random.key(seed)")
     if isinstance(samples.inputs, tuple):
-        rows = np.asarray(samples.inputs[0]).reshape(len(samples), -1) + 0.0  # -0.0 becomes 0.0
         numbers: dict[bytes, int] = {}
-        groups = np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
+        # Adding zero turns -0.0 into 0.0.
+        digests = (hashlib.sha256(row + 0.0).digest() for row in np.asarray(samples.inputs[0]))
+        groups = np.array([numbers.setdefault(digest, len(numbers)) for digest in digests])
     else:
         groups = np.arange(len(samples))
     n_groups = int(groups.max()) + 1
     sizes = {name: round(fraction * n_groups) for name, fraction in fractions.items()}
     sizes["train"] = n_groups - sum(sizes.values())
     # Shuffled, so that the first n training samples are a fair subset of sorted data.
-    rank = np.random.default_rng(
-        np.asarray(jr.bits(_state.typed_key(key), (4,), np.uint32))
-    ).permutation(n_groups)
+    entropy = np.asarray(jr.bits(_state.typed_key(key), (4,), np.uint32))
+    rank = np.random.default_rng(entropy).permutation(n_groups)
     order = np.argsort(rank[groups], kind="stable")
     ranks, first, splits = rank[groups][order], 0, {}
     for name, size in sizes.items():
@@ -207,22 +216,3 @@ def _hold_out(
         splits[name] = samples.take(order[(ranks >= first) & (ranks < first + size)])
         first += size
     return splits
-
-
-def _standardized(splits: dict[str, Split], *, targets: bool) -> dict[str, Split]:
-    def scaled(train: Any, arrays: list[Any], axis: Any = 0) -> list[Any]:
-        mean, spread = train.mean(axis, dtype=np.float64), train.std(axis, dtype=np.float64)
-        varies = spread > 1e-12 * abs(mean)
-        return [(array - mean) / np.where(varies, spread, 1) for array in arrays]
-
-    train = splits["train"]
-    parts = [list(part) for part in zip(*map(jax.tree.leaves, splits.values()), strict=True)]
-    *train_inputs, train_targets = jax.tree.leaves(train)
-    parts[:-1] = map(scaled, train_inputs, parts[:-1])
-    if targets:
-        parts[-1] = scaled(train_targets, parts[-1], (0, 1) if train.aligned else 0)
-    structure = jax.tree.structure(train)
-    return {
-        name: jax.tree.unflatten(structure, leaves)
-        for name, *leaves in zip(splits, *parts, strict=True)
-    }

@@ -42,9 +42,23 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
         array = array.astype(np.float64, copy=False)
     refuse(~np.isfinite(array), "is not finite; drop or fill it")
     largest = float(jnp.finfo(jnp.result_type(float)).max)
-    if array.dtype == np.float64:
+    if max(float(array.max()), -float(array.min())) > largest:
         refuse(abs(array) > largest, "overflows float32; rescale it, or enable float64 in JAX")
     return np.ascontiguousarray(array)
+
+
+def as_inputs(name: str, inputs: Any) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
+    """One array or the pair `(u, t)`, with a row for each sample."""
+
+    def rows(part: str, values: Any) -> np.ndarray:
+        array = as_numbers(f"{name} {part}", values)
+        return array[:, None] if array.ndim == 1 else array
+
+    if not isinstance(inputs, tuple):
+        return rows("inputs", inputs)
+    if len(inputs) != 2:
+        raise ValueError(f"{name} inputs must be one array or (u, t), got a tuple of {len(inputs)}")
+    return rows("functions u", inputs[0]), rows("points t", inputs[1])
 
 
 def check_resolved(name: str, array: np.ndarray) -> None:
@@ -52,9 +66,7 @@ def check_resolved(name: str, array: np.ndarray) -> None:
     if array.dtype == np.float64 and jnp.result_type(float) == np.float32:
         columns = array.reshape(len(array), -1)
         spread, size = np.ptp(columns, axis=0), abs(columns[0])
-        if (lost := (spread > 1e-12 * size) & (spread < 1e-6 * size)).any() and size[
-            lost
-        ].max() > 1e3:
+        if (lost := (size > 1e3) & (spread > 1e-12 * size) & (spread < 1e-6 * size)).any():
             raise ValueError(
                 f"{name}: column {lost.argmax()} varies too little for float32 to tell its values "
                 "apart; pass standardize=True, or subtract its offset"

@@ -1,9 +1,8 @@
 """Operator data from a forced ordinary differential equation."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -15,6 +14,9 @@ from ._dataset import Dataset
 from ._operator import Forcing, Points, integrate, sample
 from ._spaces import Chebyshev, GaussianRandomField, Space
 
+if TYPE_CHECKING:
+    import diffrax
+
 Field = Callable[[Float[Array, ""], Float[Array, " state"], Float[Array, ""], Any], Any]
 
 
@@ -24,7 +26,7 @@ class _Equation(eqx.Module):
     start: Float[np.ndarray, " state"]
     horizon: Float[np.ndarray, ""]
     observe: Callable[[Array], Array]
-    solver: diffrax.AbstractSolver
+    solver: "diffrax.AbstractSolver"
     tolerance: Float[np.ndarray, ""]
 
     def __call__(self, forcing: Forcing, points: Points) -> tuple[Array, Array]:
@@ -59,7 +61,7 @@ def forced_ode(
     horizon: float = 1.0,
     points: int = 1,
     aligned: bool = False,
-    solver: diffrax.AbstractSolver | None = None,
+    solver: "diffrax.AbstractSolver | None" = None,
     tolerance: float = 1e-9,
     key: PRNGKeyArray,
 ) -> Dataset:
@@ -72,15 +74,19 @@ def forced_ode(
     host; a failed one raises.
 
     Args:
-        n_train, n_test, n_validation: the number of samples in each split.
+        field: gives the derivative of the state, as an array or a tuple of numbers.
+        n_train: the number of training samples; `n_test` and `n_validation` likewise.
         args: constants for `field`. As arrays, they can change without a new compilation.
         observe: the label, a number or a vector; by default the state's first component.
         space: of the forcings, stretched over [0, horizon].
+        sensors: the number of evenly spaced times, both ends included, at which $u$ is given.
         points: the number of times for each forcing; that many samples in a row share one.
         aligned: all forcings share their times instead, and a sample is a whole forcing.
         solver: an adaptive diffrax solver, `Dopri8()` by default; `Kvaerno5()` if stiff.
         tolerance: of each step, relative and absolute.
     """
+    import diffrax
+
     for name, function in (("field", field), ("observe", observe)):
         if not callable(function):
             raise TypeError(f"{name} must be a function, got {function!r}")
@@ -102,7 +108,7 @@ def forced_ode(
         sensors=sensors,
         points=points,
         aligned=aligned,
-        together=True,
+        large_state=False,
         key=key,
     )
 

@@ -1,11 +1,9 @@
 """Samples of a solution operator: random functions, random points, and one solve a function."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import diffrax
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -14,9 +12,12 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from .. import _checks, _state
-from .._threads import cores
+from .._execution import in_threads, on_cpu
 from ._dataset import Dataset, Split
 from ._spaces import Space
+
+if TYPE_CHECKING:
+    import diffrax
 
 MAX_SOLVER_STEPS = 20_000
 _BLOCKS_SORTED = 8
@@ -31,10 +32,12 @@ def integrate(
     field: Callable[[Array, Array], Array],
     start: Float[Array, " state"],
     times: Float[Array, " points"],
-    solver: diffrax.AbstractSolver,
+    solver: "diffrax.AbstractSolver",
     tolerance: Any,
 ) -> tuple[Float[Array, "points state"], Bool[Array, ""]]:
     """The solution from time 0 at each of `times`, in any order, and whether it succeeded."""
+    import diffrax
+
     order, saveat = jnp.zeros(1, int), diffrax.SaveAt(t1=True)
     controller = diffrax.PIDController(rtol=tolerance, atol=tolerance, safety=0.8)
     if len(times) > 1:
@@ -68,12 +71,8 @@ class Operator(eqx.Module):
     sensors: int
     points: int
     shared_key: PRNGKeyArray | None  # for the points, if they are aligned
-    together: bool  # whether solves are vmapped; a large state fills the vector units alone
-
-    @property
-    def block(self) -> int:
-        """Blocks have one size: memory stays flat, and there is one compilation."""
-        return 128 if self.together else 2
+    block: int  # functions solved in one call: memory stays flat, and there is one compilation
+    together: bool  # whether they are vmapped
 
     def draw(self, key: PRNGKeyArray, index: Array) -> tuple[Array, Points]:
         function_key, point_key = jr.split(jr.fold_in(key, index))
@@ -134,8 +133,7 @@ def _split(operator: Operator, name: str, size: int, key: PRNGKeyArray) -> Split
         for array, rows in zip(arrays, solve(first) if first else head, strict=True):
             array[first : first + stride] = rows
 
-    with ThreadPoolExecutor(cores()) as pool:
-        list(pool.map(fill, range(0, count, stride)))
+    in_threads(fill, range(0, count, stride))
     if aligned:
         return jax.device_put(Split((u, points[0]), labels, aligned=True))  # pyright: ignore[reportArgumentType]
     points, labels = (x.reshape(-1, *x.shape[2:])[:size] for x in (points, labels))
@@ -152,7 +150,7 @@ def sample(
     sensors: int,
     points: int,
     aligned: bool,
-    together: bool,
+    large_state: bool,
     key: PRNGKeyArray,
 ) -> Dataset:
     """Check what every equation shares, and draw the splits."""
@@ -165,7 +163,13 @@ def sample(
     sensors, points = _checks.count("sensors", sensors, minimum=2), _checks.count("points", points)
     *keys, shared_key = jr.split(_state.typed_key(key), 4)
     shared_key = shared_key if aligned else None
-    operator = Operator(solve, np.array(extent), space, sensors, points, shared_key, together)
+    if on_cpu():  # a large state fills a core's vector units alone
+        block, together = (2, False) if large_state else (128, True)
+    else:
+        block, together = 128 if large_state else 1024, True
+    operator = Operator(
+        solve, np.array(extent), space, sensors, points, shared_key, block, together
+    )
     splits = {
         name: _split(operator, name, size, split_key)
         for (name, size), split_key in zip(counts.items(), keys, strict=True)

@@ -2,7 +2,6 @@
 
 import math
 
-import diffrax
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
@@ -32,6 +31,8 @@ class _DiffusionReaction(eqx.Module):
     cells: int
 
     def __call__(self, forcing: Forcing, points: Points) -> tuple[Array, Array]:
+        import diffrax
+
         source = forcing(jnp.linspace(0, 1, self.cells + 1)[1:-1])
 
         def field(t: Array, inner: Array) -> Array:
@@ -87,6 +88,6 @@ def diffusion_reaction(
         sensors=sensors,
         points=points,
         aligned=aligned,
-        together=False,
+        large_state=True,
         key=key,
     )

@@ -40,7 +40,8 @@ class Chebyshev:
     def evaluate(
         self, coefficients: Float[Array, " terms"], x: Float[Array, "*points"]
     ) -> Float[Array, "*points"]:
-        """Clenshaw's recurrence: monomials lose every float32 digit at degree 19."""
+        """The function with these coefficients, at `x`."""
+        # Clenshaw's recurrence: monomials lose every float32 digit at degree 19.
         z = 2 * x - 1
 
         def lower(sums: tuple[Array, Array], coefficient: Array) -> tuple[Any, None]:
@@ -85,7 +86,8 @@ class GaussianRandomField:
     def evaluate(
         self, coefficients: Float[Array, "modes 2"], x: Float[Array, "*points"]
     ) -> Float[Array, "*points"]:
-        """Horner's rule on the unit circle: one sine and one cosine serve every mode."""
+        """The function with these coefficients, at `x`."""
+        # Horner's rule on the unit circle: one sine and one cosine serve every mode.
         cos, sin = jnp.cos(self._fundamental * x), jnp.sin(self._fundamental * x)
 
         def add(total: tuple[Array, Array], mode: Array) -> tuple[tuple[Array, Array], None]:

@@ -3,7 +3,7 @@
 from .._status import Status
 from ._branching import Populations, branching
 from ._chase import chase
-from ._constants import Conditions, Constants, check_constants, constants_for
+from ._constants import check_constants, constants_for
 from ._gan import gan
 from ._langevin import annealing, langevin
 from ._offspring import Rates
@@ -13,8 +13,6 @@ from ._sde import sde
 from ._value import GANValue
 
 __all__ = [
-    "Conditions",
-    "Constants",
     "GANValue",
     "Options",
     "Orbit",

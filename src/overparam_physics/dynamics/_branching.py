@@ -11,7 +11,8 @@ import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32, PRNGKeyArray, PyTree
 
 from .. import _checks, _noise, _state
-from .._status import Status, show, tally
+from .._execution import on_cpu
+from .._status import Status, first_failure, show, tally
 from . import _ensemble
 from ._crowd import Crowd, Terms
 from ._gan import for_both
@@ -24,18 +25,22 @@ MAX_CAPACITY = 2**15  # so that all descendants of a step can be counted in an i
 
 
 class Populations(eqx.Module):
-    """Independent runs. Pairs, and axes of length 2, are (discriminators, generators)."""
+    """The runs of `branching`. Pairs, and axes of length 2, are (discriminators, generators)."""
 
     final: tuple[PyTree, PyTree]
     """With leading axes (paths, capacity). Only the slots marked `alive` hold particles."""
     alive: tuple[Bool[Array, "paths capacity"], Bool[Array, "paths capacity"]]
+    """Which slots of `final` hold particles."""
     counts: Int32[Array, "paths kept 2"]
+    """The size of each population at `times`."""
     observed: tuple[PyTree, PyTree] | None
     """The mean of `observe` over the living, with leading axes (paths, kept)."""
     status: Int32[Array, " paths"]
+    """Each run's `Status`."""
     stopped_at: Float[Array, " paths"]
     """When a run stopped, or infinity. Later records repeat its last state."""
     times: Float[Array, " kept"]
+    """Of the records."""
 
     def __repr__(self) -> str:
         last = show(self.counts[..., -1, :].mean(axis=-2))
@@ -87,7 +92,7 @@ class _Runs(eqx.Module):
             Status.AT_CAPACITY: counts.max() > self.capacity,
             Status.EXTINCT: counts.min() == 0,
         }
-        status = jnp.select(list(failures.values()), list(failures), Status.OK).astype(jnp.int32)
+        status = first_failure(failures)
         taken = (status == Status.OK) | (status == Status.EXTINCT)
         particles, counts = select(taken, (particles, counts), state[:2])
         return _State(particles, counts, status, state.step + 1)
@@ -149,7 +154,10 @@ def branching(
     observe: Callable[[Any], PyTree] | tuple[Callable[[Any], PyTree], ...] | None = None,
     scheme: str = "heun",
 ) -> Populations:
-    r"""$dx_a = \nabla(V_1 + g\sum_b V_2)\,dt$, $dy_b = -g\nabla\sum_a V_2\,dt$, plus thermal noise.
+    r"""Populations of discriminators and generators that move, replicate and die.
+
+    $$dx_a = \nabla\Big(V_1 + g\sum_b V_2\Big)\,dt + \sqrt{2\theta}\,dW, \qquad
+    dy_b = -g\nabla\sum_a V_2\,dt + \sqrt{2\theta}\,dW'$$
 
     Equations 11–14, with births and deaths at `rates`. A run stops when either kind dies out
     (`Status.EXTINCT`), or before a step whose births wouldn't fit (`Status.AT_CAPACITY`). A
@@ -202,6 +210,7 @@ def branching(
     # Empty slots hold copies of the living, so the user's functions never see a made-up point.
     padded = jax.tree.map(lambda leaf: leaf[np.arange(capacity) % len(leaf)], arrays)
     runs = _Runs(crowd, padded, rates, key, step, observe, scheme, capacity, steps, every)
-    block = _ensemble.block_size(n_paths, size) if capacity < 64 else _ensemble.alone(n_paths)
+    fills_a_core = on_cpu() and capacity >= 64
+    block = 1 if fills_a_core else _ensemble.block_size(n_paths, size)
     final, *results = _ensemble.map_blocks(runs, n_paths, block, None)
     return Populations(eqx.combine(final, rest), *results, times=_records(steps, every) * step)

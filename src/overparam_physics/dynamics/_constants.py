@@ -32,6 +32,9 @@ def check_constants(
 
     The paper gives them in words; each line says how it is read. The last two lines are what they
     aim at, from `limiting_orbit`. This runs on the host, not under `jit`.
+
+    Returns:
+        Whether each condition holds, by its text. The whole is true if all do.
     """
     if not isinstance(wells, GaussianWells) or len(wells.widths) < 2:
         raise ValueError(f"wells must be GaussianWells with at least two wells, got {wells!r}")
@@ -63,6 +66,8 @@ def check_constants(
 
 
 class Constants(NamedTuple):
+    """The arguments of this name for `chase` and `optimizers.predator_prey`."""
+
     force: PredatorForce
     speed: Float[Array, ""]
 
@@ -97,6 +102,9 @@ def constants_for(*, width: ArrayLike, depth: ArrayLike) -> Constants:
     The core's strength is solved so that a well of exactly this `width` and `depth` is the last to
     hold a stable orbit; the other constants follow the paper's conditions. Expulsion is slow just
     below that width. Depth counts too: a deeper well holds the prey at a smaller width.
+
+    Returns:
+        The named pair `(force, speed)`.
     """
     width = _state.scalar("width", width, positive=True)
     return _scaled(width, _state.scalar("depth", depth, positive=True), _critical_strength())

@@ -11,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int32, PyTree
 
 from .. import _noise, _state
+from .._execution import on_cpu
 from . import _ensemble
 from ._gan import heat
 from ._stepper import Clock
@@ -101,7 +102,7 @@ def _over_living(
     It goes by batches and stops after the last living particle, so spare capacity costs little.
     """
     capacity = len(jax.tree.leaves(slots)[0])
-    size = min(capacity, 128 if capacity < 1024 else 256)
+    size = min(capacity, (128 if capacity < 1024 else 256) if on_cpu() else 4096)
     batched = jax.jit(jax.vmap(function))
 
     def take(first: Any) -> PyTree:

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import equinox as eqx
@@ -13,8 +12,8 @@ import numpy as np
 from jaxtyping import PyTree
 
 from .. import _checks
+from .._execution import in_threads, on_cpu
 from .._precision import full_precision
-from .._threads import cores, with_caller_config
 
 MAX_NUMBERS = 2**31
 MAX_STEPS = 2**31 - 2**10
@@ -38,17 +37,12 @@ def step_count(name: str, steps: Any) -> int:
 
 def block_size(n_paths: int, numbers_a_path: int) -> int:
     """It doesn't depend on the number of cores, so neither does any rounding."""
-    if jax.default_backend() != "cpu":
+    if not on_cpu():
         return n_paths
     largest = min(_MAX_BLOCK, max(16, _BLOCK_NUMBERS // numbers_a_path))
     blocks = 2 ** math.ceil(math.log2(max(n_paths / largest, 2 if n_paths >= _MIN_SPLIT else 1)))
     size = math.ceil(n_paths / blocks)
     return size if size < 16 else 16 * math.ceil(size / 16)  # whole vectors
-
-
-def alone(n_paths: int) -> int:
-    """The block size for paths that are each enough work for a core."""
-    return 1 if jax.default_backend() == "cpu" else n_paths
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -95,13 +89,7 @@ def map_blocks(function: Callable[..., PyTree], n_paths: int, size: int, own: Py
     if _checks.is_traced(first):
         inputs = calls, jax.tree.map(lambda leaf: leaf[calls], own)
         return _flatten(jax.lax.map(lambda inputs: compiled(*inputs), inputs), n_paths)
-
-    @with_caller_config
-    def finish(index: int) -> PyTree:
-        return jax.block_until_ready(call(calls[index]) if index else first)
-
-    with ThreadPoolExecutor(cores()) as pool:
-        return _join(list(pool.map(finish, range(len(calls)))), n_paths)
+    return _join(in_threads(lambda i: call(calls[i]) if i else first, range(len(calls))), n_paths)
 
 
 @functools.partial(jax.jit, static_argnums=1)

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from .. import _state
-from .._precision import full_precision
+from .._execution import compiled
 from .._status import show
 from ..optimizers._predator_prey import Force
 
@@ -17,7 +17,7 @@ _RADII = np.geomspace(1e-6, 1e6, 2**13)
 
 
 class Orbit(eqx.Module):
-    """Figure 5. Its numbers are NaN where the well holds no orbit."""
+    """The circles of prey and predator, figure 5. Its numbers are NaN where there are none."""
 
     prey_radius: Float[Array, ""]
     predator_radius: Float[Array, ""]
@@ -29,10 +29,12 @@ class Orbit(eqx.Module):
 
     @property
     def exists(self) -> Bool[Array, ""]:
+        """Whether the well holds an orbit."""
         return jnp.isfinite(self.prey_radius)
 
     @property
     def stable(self) -> Bool[Array, ""]:
+        """Whether it exists, and a small disturbance dies away."""
         return self.growth_rate < 0
 
     def __repr__(self) -> str:
@@ -71,7 +73,7 @@ def _balance(slope: Callable[[Array], Array], force: Force, speed: Array) -> tup
     return radius, distance(radius)
 
 
-@eqx.filter_jit
+@compiled
 def _orbit(
     potential: _state.Potential, center: Array, force: Force, speed: Array, dt: Array
 ) -> Orbit:
@@ -104,11 +106,9 @@ def _orbit(
         move = jnp.linalg.solve(jacobian, rate(shape))
         return shape - move, (jacobian, move)
 
-    with full_precision():
-        cosine, sine = distance / radius, jnp.sqrt(speed / force(distance))
-        shape, (jacobians, moves) = jax.lax.scan(
-            newton, jnp.array([1, cosine**2, cosine * sine]), length=20
-        )
+    cosine, sine = distance / radius, jnp.sqrt(speed / force(distance))
+    start = jnp.array([1, cosine**2, cosine * sine])
+    shape, (jacobians, moves) = jax.lax.scan(newton, start, length=20)
     found = jnp.abs(moves[-1]).max() < 1e-3
     modes = jnp.linalg.eigvals(jnp.where(found, jacobians[-1], 0))
     # A step multiplies a mode by |1 + μ dt| = sqrt(1 + dt · growth).

@@ -17,7 +17,10 @@ from ._stepper import SCHEMES, Clock, Equation, Sum, advance, is_finite, run, se
 
 
 class Options(TypedDict, total=False):
-    """What to keep, and when to stop. Memory grows only with `steps // every`."""
+    """The keywords that say what an integrator keeps, and when it stops.
+
+    Memory grows only with `steps // every`.
+    """
 
     every: int | None
     """Keep the start and every k-th state, as `.trajectory` at `.times`."""
@@ -37,15 +40,21 @@ class Paths(eqx.Module):
     """An ensemble. All but `times` have a leading axis of `n_paths`; what wasn't asked is None."""
 
     final: PyTree
+    """The last state."""
     status: Int32[Array, " paths"]
+    """Each path's `Status`."""
     trajectory: PyTree
+    """With `every`: the states, or their `record`, with leading axes (paths, kept)."""
     times: Float[Array, " kept"] | None
+    """Of the trajectory."""
     average: PyTree
+    """With `observe`: its mean over each path's time."""
     stopped_at: Float[Array, " paths"] | None
     """The time at which `until` first held, or infinity."""
 
     @property
     def diverged(self) -> Bool[Array, " paths"]:
+        """Which paths overflowed."""
         return self.status == Status.DIVERGED
 
     def __repr__(self) -> str:

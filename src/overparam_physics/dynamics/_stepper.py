@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int32, PyTree
 
 from .. import _noise
+from ..models import Frozen
 
 SCHEMES = "euler", "heun"
 _SMALL = 4
@@ -49,10 +50,11 @@ def advance(
     """
     kick = equation.kick(clock._replace(time=clock.time + clock.dt / 2), x, normals)
 
+    def step(x: Any, drift: Any, kick: Any) -> Any:
+        return x if isinstance(x, Frozen) else x + (clock.dt * drift + kick).astype(x.dtype)
+
     def move(drift: PyTree) -> PyTree:
-        return jax.tree.map(
-            lambda x, drift, kick: x + (clock.dt * drift + kick).astype(x.dtype), x, drift, kick
-        )
+        return jax.tree.map(step, x, drift, kick, is_leaf=lambda node: isinstance(node, Frozen))
 
     drift = equation.drift(clock, x, seed) if drift is None else drift
     if scheme == "euler":

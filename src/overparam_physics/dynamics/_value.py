@@ -65,6 +65,7 @@ class GANValue(eqx.Module):
         return cls(discriminator, generator, data, latents, None, logits)
 
     def __call__(self, x: PyTree, y: PyTree) -> Float[Array, ""]:
+        """$V$, for the discriminator's parameters `x` and the generator's `y`."""
         return self.likelihood(x) + self.interaction(x, y)
 
     def likelihood(self, x: PyTree) -> Float[Array, ""]:
@@ -75,9 +76,8 @@ class GANValue(eqx.Module):
     def interaction(self, x: PyTree, y: PyTree) -> Float[Array, ""]:
         """The second term, $V_2$."""
         if self.cell_volume is None:
-            return self._log(
-                jax.vmap(self.generator, (0, None))(self.nodes, y), x, real=False
-            ).mean()
+            generated = jax.vmap(self.generator, (0, None))(self.nodes, y)
+            return self._log(generated, x, real=False).mean()
         return self.weights(y) @ self.rejection(x)
 
     def weights(self, y: PyTree) -> Float[Array, " nodes"]:

@@ -5,7 +5,6 @@ A loss is any function of a pytree. Every function here is pure, and works under
 
 from ._batched import BatchedLoss, training_loss
 from ._eigenvalues import hessian_eigenvalues
-from ._estimate import Estimate
 from ._free_energy import harmonic_free_energy, sampled_free_energy
 from ._learning_coefficient import learning_coefficient
 from ._slices import barrier, loss_line, loss_plane
@@ -15,7 +14,6 @@ from ._temperature import effective_temperature
 
 __all__ = [
     "BatchedLoss",
-    "Estimate",
     "barrier",
     "effective_temperature",
     "harmonic_free_energy",

@@ -45,6 +45,7 @@ class BatchedLoss(eqx.Module):
 
     @property
     def n_samples(self) -> int:
+        """$n$."""
         return len(self.data if isinstance(self.data, Split) else jax.tree.leaves(self.data)[0])
 
     def on(self, params: PyTree, rows: Int[Array, " batch"] | slice) -> Float[Array, ""]:
@@ -54,6 +55,7 @@ class BatchedLoss(eqx.Module):
         return self.loss(params, jax.tree.map(lambda array: array[rows], self.data))
 
     def __call__(self, params: PyTree) -> Float[Array, ""]:
+        """The loss on all the samples."""
         n, size = self.n_samples, self.batch_size
         if size is None or size >= n:
             return self.loss(params, self.data)

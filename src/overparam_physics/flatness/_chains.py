@@ -27,10 +27,12 @@ class Diagnostics(eqx.Module):
 
     @property
     def mixed(self) -> Bool[Array, ""]:
+        """R̂ is under 1.1."""
         return self.r_hat < 1.1
 
     @property
     def ok(self) -> Bool[Array, ""]:
+        """The chains mixed and stayed."""
         return self.mixed & ~self.left_basin
 
     def __repr__(self) -> str:

@@ -9,9 +9,10 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from .. import _checks, _state
+from .._execution import compiled
 from .._status import show
 from . import _lanczos
-from ._objective import Loss, Objective, compiled, finite, objective, ravel
+from ._objective import Loss, Objective, finite, objective, ravel
 
 
 class Eigenvalues(eqx.Module):
@@ -19,10 +20,11 @@ class Eigenvalues(eqx.Module):
 
     values: Float[Array, " k"]
     residuals: Float[Array, " k"]
-    """$|Hv - \\lambda v|$ for each unit vector."""
+    r"""$|Hv - \lambda v|$ for each unit vector."""
     vectors: PyTree
     """Like the parameters' trainable arrays, with a leading axis of k."""
     converged: Bool[Array, ""]
+    """Whether every residual met the bound, and no copy of a value can be missing."""
     products: Int[Array, ""]
     """How many Hessian–vector products it took."""
 

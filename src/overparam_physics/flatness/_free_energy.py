@@ -9,17 +9,18 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _state
+from .._execution import compiled
 from .._status import show
 from . import _chains
 from ._estimate import Estimate, mean_of
-from ._objective import Loss, Objective, compiled, finite, in_blocks, objective
+from ._objective import Loss, Objective, finite, objective
 from ._spectrum import quadrature, signs, tridiagonal
 
 _COUPLINGS = 8
 
 
 class FreeEnergy(eqx.Module):
-    """A free energy, and the conditions under which it was measured."""
+    """A free energy as `value` ± `stderr`, and the conditions under which it was measured."""
 
     value: Float[Array, ""]
     excess: Float[Array, ""]
@@ -103,7 +104,7 @@ def _harmonic(
             rows = jnp.where(numbers[:, None] == 0, gradient, signs(key, numbers, center))
             return tridiagonal(multiply, rows, steps)
 
-        diagonals, links = in_blocks(run, jnp.arange(probes + 1))
+        diagonals, links = problem.in_blocks(run, jnp.arange(probes + 1))
 
         def after(steps: int) -> tuple[Estimate, Array]:
             nodes, weights = quadrature(diagonals[:, :steps], links[:, :steps])
@@ -116,10 +117,8 @@ def _harmonic(
     # Rounding leaves a zero eigenvalue on either side of zero.
     ok = nodes.min() + gamma > jnp.finfo(nodes.dtype).eps * jnp.abs(nodes).max()
     change = jnp.where(ok, floor + change, jnp.nan)
-    value, excess = (
-        change + _of_tether(size, theta, unit),
-        change + jnp.where(gamma > 0, 0, jnp.inf),
-    )
+    value = change + _of_tether(size, theta, unit)
+    excess = change + jnp.where(gamma > 0, 0, jnp.inf)
     return FreeEnergy(value, excess, stderr, theta, gamma, ok, None), nodes.min()
 
 

@@ -4,14 +4,15 @@ import equinox as eqx
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from .. import _state
+from .._execution import compiled
 from .._status import show
 from . import _chains
 from ._estimate import Estimate
-from ._objective import Loss, Objective, compiled, finite, objective
+from ._objective import Loss, Objective, finite, objective
 
 
 class LearningCoefficient(eqx.Module):
-    """The coefficient, and the conditions under which it was measured."""
+    """The coefficient as `value` ± `stderr`, and the conditions under which it was measured."""
 
     value: Float[Array, ""]
     stderr: Float[Array, ""]

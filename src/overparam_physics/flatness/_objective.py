@@ -1,35 +1,23 @@
 """A loss of a pytree as a function of one vector, and products with its Hessian."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PyTree
 
 from .. import _checks, _state
-from .._precision import full_precision
+from .._execution import compiled, on_cpu
 from ..models import count_parameters, partition
 
-P = ParamSpec("P")
 T = TypeVar("T")
 Loss = _state.Potential
 Vector = Float[Array, " d"]
 Vectors = Float[Array, "k d"]
-
-
-def compiled(function: Callable[P, T]) -> Callable[P, T]:
-    """`function` under `jit`, with matrix products at full precision."""
-
-    @functools.wraps(function)
-    def precise(*args: P.args, **kwargs: P.kwargs) -> T:
-        with full_precision():
-            return function(*args, **kwargs)
-
-    return eqx.filter_jit(precise)
 
 
 def ravel(tree: PyTree) -> tuple[Vector, Callable[[Vector], PyTree]]:
@@ -63,15 +51,27 @@ class Objective(eqx.Module):
         return jax.vmap(lambda v: jnp.where(jnp.isfinite(value), linear(v)[1], jnp.nan))
 
     def dense_hessian(self) -> Float[Array, "d d"]:
-        rows = in_blocks(self.hessian(), jnp.eye(self.size, dtype=self.center.dtype))
+        rows = self.in_blocks(self.hessian(), jnp.eye(self.size, dtype=self.center.dtype))
         return (rows + rows.T) / 2
 
+    def in_blocks(self, function: Callable[[Any], T], items: Array) -> T:
+        return in_blocks(function, items, at_once(self.size))
 
-def in_blocks(function: Callable[[Any], T], items: Array, size: int = 4) -> T:
+
+def at_once(parameters: int, on_a_core: int = 4) -> int:
+    """How many copies of the parameters to work on together."""
+    return on_a_core if on_cpu() else max(on_a_core, min(16 * on_a_core, 2**24 // parameters))
+
+
+def in_blocks(function: Callable[[Any], T], items: Array, most: int) -> T:
     """A function of a few items at once, applied to many without holding all their work."""
-    size = max(n for n in range(1, size + 1) if len(items) % n == 0)  # one shape to compile
-    results = jax.lax.map(function, items.reshape(-1, size, *items.shape[1:]))
-    return jax.tree.map(lambda x: x.reshape(len(items), *x.shape[2:]), results)
+    blocks = -(-len(items) // most)
+    size = -(-len(items) // blocks)
+    # The last item fills the last block, so that there is one shape to compile.
+    padding = [(0, blocks * size - len(items))] + [(0, 0)] * (items.ndim - 1)
+    padded = jnp.pad(items, padding, "edge").reshape(blocks, size, *items.shape[1:])
+    results = jax.lax.map(function, padded)
+    return jax.tree.map(lambda x: x.reshape(blocks * size, *x.shape[2:])[: len(items)], results)
 
 
 @compiled
@@ -91,6 +91,6 @@ def objective(loss: Loss, params: PyTree, name: str = "params") -> Objective:
 def finite(objective: Objective, name: str = "params") -> Objective:
     """The last check, since it has to run the loss once."""
     value = _value(objective)
-    if not _checks.is_traced(value) and not jnp.isfinite(value):
+    if not _checks.is_traced(value) and not np.isfinite(value):
         raise ValueError(f"loss must be finite at {name}, got {value}")
     return objective

@@ -10,9 +10,10 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _noise, _state
+from .._execution import compiled
 from .._status import show
 from ..models import partition
-from ._objective import Loss, Objective, compiled, finite, in_blocks, objective, ravel
+from ._objective import Loss, Objective, finite, objective, ravel
 
 Normalisation = Literal["weight", "filter"]
 
@@ -71,7 +72,7 @@ def _scan(
     center, rows = problem.center, jnp.stack([ravel(direction)[0] for direction in directions])
     steps = (radius * jnp.linspace(-1, 1, points)).astype(center.dtype)
     grid = jnp.stack(jnp.meshgrid(*[steps] * len(rows), indexing="ij"), axis=-1)
-    losses = in_blocks(
+    losses = problem.in_blocks(
         jax.vmap(lambda at: problem(center + at @ rows)), grid.reshape(-1, len(rows))
     )
     return Slice(steps, losses.reshape(grid.shape[:-1]))
@@ -157,6 +158,6 @@ def barrier(loss: Loss, start: PyTree, end: PyTree, *, points: int = 41) -> Barr
 def _barrier(problem: Objective, end: PyTree, points: int) -> Barrier:
     a, b = problem.center, ravel(end)[0]
     steps = jnp.linspace(0, 1, points, dtype=a.dtype)
-    losses = in_blocks(jax.vmap(lambda t: problem((1 - t) * a + t * b)), steps)
+    losses = problem.in_blocks(jax.vmap(lambda t: problem((1 - t) * a + t * b)), steps)
     above = losses - (1 - steps) * losses[0] - steps * losses[-1]
     return Barrier(steps, losses, above.max(), steps[above.argmax()])

@@ -10,9 +10,10 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _noise, _state
+from .._execution import compiled
 from .._status import show
 from ._estimate import Estimate, mean_of
-from ._objective import Loss, Objective, Vector, Vectors, compiled, finite, in_blocks, objective
+from ._objective import Loss, Objective, Vector, Vectors, finite, objective
 
 
 def signs(key: PRNGKeyArray, probes: Array, like: Vector) -> Vectors:
@@ -29,7 +30,7 @@ def _hutchinson(problem: Objective, weighted: bool, probes: int, key: PRNGKeyArr
         rows = signs(key, numbers, center) * (center if weighted else 1)
         return jnp.sum(rows * multiply(rows), axis=1)
 
-    return mean_of(in_blocks(curvatures, jnp.arange(probes)))
+    return mean_of(problem.in_blocks(curvatures, jnp.arange(probes)))
 
 
 def hessian_trace(loss: Loss, params: PyTree, *, key: PRNGKeyArray, probes: int = 64) -> Estimate:
@@ -137,4 +138,4 @@ def _density(problem: Objective, probes: int, steps: int, key: PRNGKeyArray) -> 
     def run(numbers: Array) -> tuple[Array, Array]:
         return tridiagonal(multiply, signs(key, numbers, center), steps)
 
-    return Density(*quadrature(*in_blocks(run, jnp.arange(probes))))
+    return Density(*quadrature(*problem.in_blocks(run, jnp.arange(probes))))

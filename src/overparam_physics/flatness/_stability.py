@@ -10,11 +10,13 @@ import optax
 from jaxtyping import Array, PRNGKeyArray
 
 from .. import _checks, _state
+from .._execution import compiled
 from ..data import Dataset, Split
+from ..models import count_parameters
 from ..training import Procedure, fit, predict
 from ..training._objective import Loss, check_fit, check_optimizer, procedure_for
 from ._estimate import Estimate, mean_of
-from ._objective import compiled, in_blocks, ravel
+from ._objective import at_once, in_blocks, ravel
 
 
 class Stability(eqx.Module):
@@ -119,7 +121,7 @@ def _paired_runs(
         return losses(trained, train), losses(trained, test), ravel(trained)[0]
 
     runs = jnp.arange(replacements + 1)
-    on_train, on_test, params = in_blocks(run, runs)
+    on_train, on_test, params = in_blocks(run, runs, at_once(count_parameters(model)))
     unseen = on_test[:, fresh[replacements:]]
     return Stability(
         signed=mean_of(on_train[runs[1:], removed[1:]] - on_train[0, removed[1:]]),

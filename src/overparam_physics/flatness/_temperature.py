@@ -11,12 +11,11 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from .. import _checks, _state
+from .._execution import compiled
 from .._status import show
 from ._batched import BatchedLoss
 from ._estimate import Estimate, mean_of
-from ._objective import Objective, Vectors, compiled, finite, objective
-
-_SAMPLES_AT_ONCE = 16
+from ._objective import Objective, Vectors, at_once, finite, objective
 
 
 class EffectiveTemperature(eqx.Module):
@@ -60,7 +59,8 @@ def effective_temperature(
 
     Args:
         loss: from `training_loss`, or a `BatchedLoss`.
-        learning_rate, batch_size: of the training in question.
+        learning_rate: $\alpha$, of the training in question.
+        batch_size: $B$, likewise.
         probes: samples drawn to estimate the isotropy.
     """
     if not isinstance(loss, BatchedLoss):
@@ -89,7 +89,8 @@ def _measure(
 ) -> EffectiveTemperature:
     n, center = loss.n_samples, problem.center
     mean = jax.grad(problem)(center)
-    rows = jnp.arange(-(-n // _SAMPLES_AT_ONCE) * _SAMPLES_AT_ONCE).reshape(-1, _SAMPLES_AT_ONCE)
+    size = at_once(problem.size, on_a_core=16)
+    rows = jnp.arange(-(-n // size) * size).reshape(-1, size)
 
     @jax.vmap
     def deviations(row: Array) -> Array:

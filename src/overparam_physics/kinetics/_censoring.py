@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
-from .._status import Status, show, tally
+from .._status import Status, first_failure, show, tally
 
 MIN_ARRIVALS = 30
 
@@ -23,6 +23,7 @@ class Passage(eqx.Module):
     censored: Float[Array, ""]
     """The share of paths still under way at `max_time`."""
     status: Int32[Array, ""]
+    """A `Status`."""
     times: Float[Array, " paths"]
     """Infinite where censored, NaN where diverged."""
 
@@ -58,6 +59,6 @@ def summarise(times: Float[Array, " paths"], horizon: Array, valid: Bool[Array, 
         Status.TOO_FEW_ARRIVALS: (share > 0) & (arrived.sum() <= MIN_ARRIVALS),
         Status.TAIL_NOT_EXPONENTIAL: (tail > stderr) & ~settled,
     }
-    status = jnp.select(list(failures.values()), list(failures), Status.OK).astype(jnp.int32)
+    status = first_failure(failures)
     mean, stderr = jnp.where(status == Status.OK, jnp.array([seen.mean() + tail, stderr]), jnp.nan)
     return Passage(mean, stderr, share, status, jnp.where(valid, times, jnp.nan))

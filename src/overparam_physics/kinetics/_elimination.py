@@ -13,38 +13,54 @@ Jumps = list[tuple[int, np.ndarray]]
 """Pairs of an offset, and each cell's rate of jumping by that offset in the flattened grid."""
 
 
+def _eliminate(rates: np.ndarray, leak: np.ndarray, panel: range, width: int) -> None:
+    """Replace a panel's rates by its factors, and pass the routes through it to later cells."""
+    for cell in panel:
+        done, rest = slice(panel.start, cell), slice(cell + 1, cell + 1 + width)
+        shares, onward, inward = rates[cell, done], rates[cell, rest], rates[rest, cell]
+        onward += shares @ rates[done, rest]
+        inward += rates[rest, done] @ rates[done, cell]
+        leak[cell] += shares @ leak[done]
+        pivot = leak[cell] + onward.sum()
+        inward /= pivot
+        rates[cell, cell] = -pivot
+    # Nearly all the arithmetic is this one product.
+    done, rest = slice(panel.start, panel.stop), slice(panel.stop, panel.stop + width)
+    rates[rest, rest] += rates[rest, done] @ rates[done, rest]
+    leak[rest] += rates[rest, done] @ leak[done]
+
+
 class Elimination:
     r"""The LU factors of $\mathrm{diag}(\text{leak}) - Q$, where $Q$ generates the jumps."""
 
     def __init__(self, jumps: Jumps, leak: np.ndarray) -> None:
         cells, width = len(leak), max(offset for offset, _ in jumps)
-        band = np.zeros((cells + width, 2 * width + 1))
+        panel = max(8, width // 4)
+        reach = width + panel
+        band = np.zeros((cells + reach, 2 * reach + 1))
         for offset, rates in jumps:
-            band[:cells, width + offset] += rates
+            band[:cells, reach + offset] += rates
         # The band seen as the full matrix of rates; only entries within it are ever touched.
-        strides = 2 * width * band.itemsize, band.itemsize
-        rates = as_strided(band[0, width:], (len(band), len(band)), strides)
+        strides = 2 * reach * band.itemsize, band.itemsize
+        rates = as_strided(band[0, reach:], (len(band), len(band)), strides)
         leak = np.concatenate([leak, np.zeros(width)])
-        self.lower = np.zeros((width + 1, cells), order="F")
-        self.upper = np.zeros((width + 1, cells), order="F")  # transposed, so lower too
         with np.errstate(all="ignore"):  # a cell with no way out shows in `solve`
-            for cell in range(cells):
-                rest = slice(cell + 1, cell + 1 + width)
-                onward = rates[cell, rest]
-                pivot = leak[cell] + onward.sum()
-                shares = rates[rest, cell] / pivot
-                rates[rest, rest] += shares[:, None] * onward
-                leak[rest] += shares * leak[cell]
-                self.lower[1:, cell] = -shares
-                self.upper[0, cell], self.upper[1:, cell] = pivot, -onward
-        self.lower[0] = 1
+            for first in range(0, cells, panel):
+                _eliminate(rates, leak, range(first, min(first + panel, cells)), width)
+        flat = np.negative(band, out=band).ravel()
+        # Both factors, transposed, in BLAS's layout for a band.
+        self._lower, self._upper = (
+            flat[start:][: band[:cells].size].reshape(cells, -1).T for start in (panel, reach)
+        )
+        self._width = width
 
     def solve(self, right: np.ndarray, *, transposed: bool = False) -> np.ndarray:
         from scipy.linalg.blas import dtbsv  # pyright: ignore[reportAttributeAccessIssue]
 
-        first, second = (self.upper, self.lower) if transposed else (self.lower, self.upper)
-        width = len(first) - 1
-        solution = dtbsv(width, second, dtbsv(width, first, right, lower=1), lower=1, trans=1)
+        factors = [{"a": self._lower, "diag": 1}, {"a": self._upper, "lower": 1}]
+        solution = right
+        for factor in reversed(factors) if transposed else factors:
+            solution = dtbsv(self._width, x=solution, trans=not transposed, **factor)
         if not np.isfinite(solution).all():
             raise ValueError(
                 "the time to cross a barrier overflows float64 at this temperature; "

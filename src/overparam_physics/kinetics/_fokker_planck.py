@@ -9,12 +9,14 @@ import numpy as np
 
 from .. import _checks, _grid, _state
 from ._elimination import Elimination, Jumps
-from ._passage import start_inside
+from ._passage import level_at_start
 
 MAX_BAND = 2**25
 
 
-class Estimate(NamedTuple):
+class GridEstimate(NamedTuple):
+    """A number computed on a grid. `float(...)` gives its `value`."""
+
     value: float
     error: float
     """How far the value moves on a grid of half the resolution: about three times its error."""
@@ -96,12 +98,12 @@ class FokkerPlanck:
                 jumps.append((sign * math.prod(heights.shape[axis + 1 :]), (rates * ~out).ravel()))
         return jumps, leak.ravel()
 
-    def _estimate(self, quantity: Callable[["FokkerPlanck"], float]) -> Estimate:
+    def _estimate(self, quantity: Callable[["FokkerPlanck"], float]) -> GridEstimate:
         cells = [max(4, count) for count in _grid.halved(self.gibbs.shape)]
         bounds = self.bounds.tolist()
         coarse = FokkerPlanck(self.potential, bounds, temperature=self.temperature, cells=cells)
         value = quantity(self)
-        return Estimate(value, abs(value - quantity(coarse)))
+        return GridEstimate(value, abs(value - quantity(coarse)))
 
     def evolve(self, density: Any, times: _state.Numbers, *, steps: int = 1000) -> np.ndarray:
         """The density at each of `times`, from `density` at time zero.
@@ -109,9 +111,8 @@ class FokkerPlanck:
         `density` is an array over the grid, or a function of a point; it is normalised. The
         implicit Euler `steps`, shared evenly among the intervals, err by about `1 / steps`.
         """
-        now = (
-            self._evaluate("density", density) if callable(density) else np.asarray(density, float)
-        )
+        density = self._evaluate("density", density) if callable(density) else density
+        now = np.asarray(density, float)
         if now.shape != self.gibbs.shape or (now < 0).any() or not 0 < now.sum() < np.inf:
             raise ValueError(
                 f"density must be non-negative, with mass, on {self.gibbs.shape} cells"
@@ -134,8 +135,12 @@ class FokkerPlanck:
             densities.append(now)
         return np.reshape(densities, np.shape(times) + self.gibbs.shape)
 
-    def spectral_gap(self) -> Estimate:
-        """The slowest rate of relaxation to Gibbs; for two wells, the sum of the escape rates."""
+    def spectral_gap(self) -> GridEstimate:
+        """The slowest rate of relaxation to Gibbs; for two wells, the sum of the escape rates.
+
+        Returns:
+            Its `value`, and as `error` its change on a grid of half the resolution.
+        """
         return self._estimate(FokkerPlanck._gap)
 
     def _gap(self) -> float:
@@ -157,10 +162,13 @@ class FokkerPlanck:
         slowest: Any = eigs(operator, k=1, v0=start / scale, tol=1e-10, return_eigenvectors=False)  # pyright: ignore[reportArgumentType]
         return float(1 / (scale * slowest[0].real))
 
-    def mean_passage_time(self, x0: _state.Numbers, boundary: Callable[..., Any]) -> Estimate:
+    def mean_passage_time(self, x0: _state.Numbers, boundary: Callable[..., Any]) -> GridEstimate:
         r"""The mean time from `x0` until `boundary(x) >= 0`.
 
         It solves $\theta\Delta\tau - \nabla f\cdot\nabla\tau = -1$, with $\tau = 0$ there.
+
+        Returns:
+            Its `value` and `error`, as in `spectral_gap`.
         """
         from scipy.interpolate import interpn
 
@@ -168,7 +176,7 @@ class FokkerPlanck:
         if x0.shape != low.shape or (x0 < low).any() or (x0 > high).any():
             raise ValueError(f"x0 must be a point within bounds {self.bounds.tolist()}, got {x0}")
         boundary = _grid.of_point("boundary", boundary, len(x0))
-        start_inside(boundary, x0)
+        level_at_start(boundary, x0)
 
         def time(grid: FokkerPlanck) -> float:
             level = grid._evaluate("boundary", boundary)

@@ -14,7 +14,7 @@ from .._status import show
 
 
 class Thermodynamics(eqx.Module):
-    r"""$F = E - \theta S$."""
+    r"""$F = E - \theta S$: the `free_energy`, the mean `energy` and the `entropy`."""
 
     energy: Float[Array, ""]
     entropy: Float[Array, ""]
@@ -28,7 +28,7 @@ class Thermodynamics(eqx.Module):
 
 
 class Gibbs(Thermodynamics):
-    """With the normalised `density` at the cell centres `axes`."""
+    """The `Thermodynamics` of a region, and its normalised `density` at cell centres `axes`."""
 
     error: Float[Array, ""]
     """How far the free energy moves on a grid of half the resolution."""

@@ -7,27 +7,42 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array, ArrayLike, Float, Int32, PRNGKeyArray, PyTree
 
 from .. import _checks, _noise, _state
+from .._execution import compiled, on_cpu
 from ..dynamics import _ensemble
 from ..dynamics._langevin import Langevin
 from ..dynamics._stepper import SCHEMES, Clock, advance, is_finite, run, select
+from ..models import partition
 from ._censoring import Passage, summarise
 
 _STEPS_A_ROUND = 32
 _PATHS_A_LANE = 16
+_ACCELERATOR_NUMBERS = 2**18  # up to here a step takes no longer for having more lanes
 
 
-def start_inside(boundary: Callable[[Any], Array], x0: PyTree) -> Array:
-    """Whether `x0` is short of the boundary. Raises if it is known not to be."""
+@compiled
+def _level(boundary: Callable[[Any], Array], x: PyTree) -> Array:
+    return jnp.asarray(boundary(x))
+
+
+def level_at_start(boundary: Callable[[Any], Array], x0: PyTree) -> Float[Array, ""]:
+    """`boundary(x0)`. Raises if it is known not to be below zero."""
     _state.require_scalar("boundary", boundary, x0)
-    level = boundary(jax.tree.map(lambda v: jnp.asarray(v) if eqx.is_array(v) else v, x0))
-    if not _checks.is_traced(level) and not level < 0:
+    level = _level(boundary, x0)
+    if not _checks.is_traced(level) and not float(level) < 0:
         raise ValueError(f"x0 is already past the boundary: boundary(x0) = {level:g}, not below 0")
-    return level < 0
+    return level
+
+
+@jax.jit
+def _horizon(level: Array, temperature: Array, dt: Array, max_time: Array) -> tuple[Array, ...]:
+    """Whether the arguments are valid, and the steps and the time that a path is given."""
+    valid = (level < 0) & ~jnp.isnan(temperature + dt + max_time)
+    steps = jnp.where(valid, jnp.clip(jnp.round(max_time / dt), 1, _ensemble.MAX_STEPS), 0)
+    return valid, steps.astype(jnp.int32), steps * dt
 
 
 class _Lane(NamedTuple):
@@ -46,10 +61,11 @@ class _Block(eqx.Module):
     dt: Array
     steps: Array
     scheme: str
+    lanes: int
 
     def gap(self, x: PyTree) -> Array:
         level, normal = eqx.filter_value_and_grad(self.boundary)(eqx.combine(x, self.equation.rest))
-        gap = -level / optax.tree.norm(normal)
+        gap = -level / optax.tree.norm(partition(normal)[0])
         return jnp.where(jnp.isnan(gap), jnp.where(level >= 0, 0, jnp.inf), gap)  # at a kink
 
     def step(self, lane: _Lane, step: Array, normals: PyTree, seed: _noise.Seed) -> _Lane:
@@ -63,8 +79,7 @@ class _Block(eqx.Module):
         return _Lane(x, gap, jnp.where(arrives & is_finite(x), step, lane.arrival))
 
     def __call__(self, paths: Int32[Array, " paths"], _: None) -> Float[Array, " paths"]:
-        count = len(paths)
-        lanes = min(count, max(32, count // _PATHS_A_LANE))
+        count, lanes = len(paths), self.lanes
         fresh = _Lane(self.start, self.gap(self.start), jnp.int32(-1))
         fresh = jax.vmap(lambda _: fresh)(paths[:lanes])
 
@@ -98,7 +113,7 @@ def first_passage(
     boundary: Callable[[Any], Float[Array, ""]],
     *,
     temperature: ArrayLike,
-    dt: _state.Numbers,
+    dt: ArrayLike,
     max_time: ArrayLike,
     n_paths: int,
     key: PRNGKeyArray,
@@ -113,17 +128,19 @@ def first_passage(
     x0 = _state.point("x0", x0)
     _state.require_scalar("potential", potential, x0)
     temperature = _state.scalar("temperature", temperature)
-    dt = _state.scalar("dt", dt, positive=True)
+    step = _state.scalar("dt", dt, positive=True)
     max_time = _state.scalar("max_time", max_time, positive=True)
     n_paths = _checks.count("n_paths", n_paths)
     _ensemble.require_room(n_paths, "lower n_paths")
     scheme, key = _state.choice("scheme", scheme, SCHEMES), _state.typed_key(key)
-    valid = start_inside(boundary, x0) & ~jnp.isnan(temperature + dt + max_time)
-    steps = jnp.where(valid, jnp.clip(jnp.round(max_time / dt), 1, _ensemble.MAX_STEPS), 0)
+    valid, steps, horizon = _horizon(level_at_start(boundary, x0), temperature, step, max_time)
 
     start, rest = eqx.partition(x0, eqx.is_inexact_array)
+    size = _state.size_of(start)
+    lanes = _ensemble.block_size(math.ceil(n_paths / _PATHS_A_LANE), size)
+    count = min(n_paths, lanes * _PATHS_A_LANE)
+    fewest = 32 if on_cpu() else _ACCELERATOR_NUMBERS // size
+    lanes = min(count, max(1, fewest, count // _PATHS_A_LANE))
     equation = Langevin(potential, temperature, rest)
-    block = _Block(equation, boundary, start, key, dt, steps.astype(np.int32), scheme)
-    lanes = _ensemble.block_size(math.ceil(n_paths / _PATHS_A_LANE), _state.size_of(start))
-    times = _ensemble.map_blocks(block, n_paths, min(n_paths, lanes * _PATHS_A_LANE), None)
-    return summarise(times, steps * dt, valid)
+    block = _Block(equation, boundary, start, key, step, steps, scheme, lanes)
+    return summarise(_ensemble.map_blocks(block, n_paths, count, None), horizon, valid)

@@ -9,22 +9,26 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, PyTree
 
 from .. import _checks, _state
-from .._precision import full_precision
+from .._execution import compiled
 from .._status import show
-from ._descent import Vector, descend, largest
+from ..models import count_parameters
+from ._descent import Vector, descend, flatten, largest, row, rows
 
 MAX_DIM = 4096
 _IMAGES = 48
 
 
 class CriticalPoint(_state.Located):
-    """A point, and the eigenvalues of the Hessian there, ascending."""
+    """A minimum or a saddle. It stands for its `position` wherever a point is asked for."""
 
     value: Float[Array, ""]
+    """Of the potential."""
     eigenvalues: Float[Array, " dim"]
+    """Of the Hessian, ascending."""
     offset: Float[Array, ""]
     r"""$\frac12 g^\top |H|^{-1} g$: how far `value` is from that of the exact critical point."""
     converged: Bool[Array, ""]
+    """Whether the search found the kind of point that it looked for."""
 
     @property
     def index(self) -> Int32[Array, ""]:
@@ -44,7 +48,7 @@ class CriticalPoint(_state.Located):
 def position_of(name: str, potential: _state.Potential, point: PyTree) -> PyTree:
     """A point or a `CriticalPoint`, checked to suit the potential and a dense Hessian."""
     point = _state.point(name, point)
-    if (dim := _state.size_of(point)) > MAX_DIM:
+    if (dim := count_parameters(point)) > MAX_DIM:
         raise ValueError(f"{name} has {dim} coordinates; a dense Hessian allows {MAX_DIM}")
     _state.require_scalar("potential", potential, point)
     return point
@@ -58,19 +62,18 @@ def _newton(f: Callable[[Vector], Array], x: Vector) -> tuple[Array, Array, Arra
 
 def examine(potential: _state.Potential, point: PyTree, length: Array | float = 0) -> CriticalPoint:
     """It has converged if Newton's step is negligible beside the point's size plus `length`."""
-    f, x, _ = _state.flatten(potential, point)
-    with full_precision():
-        values, _, slope = _newton(f, x)
-        step = slope / jnp.abs(values)
-        converged = largest(step) <= jnp.sqrt(jnp.finfo(x.dtype).eps) * (largest(x) + length)
-        return CriticalPoint(point, f(x), values, slope @ step / 2, converged)
+    f, x, _ = flatten(potential, point)
+    values, _, slope = _newton(f, x)
+    step = slope / jnp.abs(values)
+    converged = largest(step) <= jnp.sqrt(jnp.finfo(x.dtype).eps) * (largest(x) + length)
+    return CriticalPoint(point, f(x), values, slope @ step / 2, converged)
 
 
 def _refine(
     potential: _state.Potential, like: PyTree, x: Vector, index: int, radius: Array, length: Array
 ) -> CriticalPoint:
     """Newton's method, climbing the `index` softest directions and descending the others."""
-    f, _, restore = _state.flatten(potential, like)
+    f, _, restore = flatten(potential, like)
     signs = jnp.where(jnp.arange(len(x)) < index, 1, -1)
 
     def step(state: tuple[Array, ...]) -> tuple[Array, ...]:
@@ -89,13 +92,12 @@ def _refine(
     return CriticalPoint(position, found.value, found.eigenvalues, found.offset, converged)
 
 
-@eqx.filter_jit
+@compiled
 def _minimum(potential: _state.Potential, x0: PyTree, max_steps: int) -> CriticalPoint:
-    f, start, _ = _state.flatten(potential, x0)
-    with full_precision():
-        end = descend(f, start, max_steps)
-        length = largest(end - start)
-        return _refine(potential, x0, end, 0, 0.01 * length, length)
+    f, start, _ = flatten(potential, x0)
+    end = descend(f, start, max_steps)
+    length = largest(end - start)
+    return _refine(potential, x0, end, 0, 0.01 * length, length)
 
 
 def _require(found: CriticalPoint, what: str, advice: str) -> CriticalPoint:
@@ -120,27 +122,42 @@ def find_minimum(
     return _require(found, "isolated minimum", "start elsewhere, or raise max_steps")
 
 
-def find_minima(potential: _state.Potential, starts: PyTree) -> list[CriticalPoint]:
+@compiled
+def _minima(
+    potential: _state.Potential, starts: PyTree, max_steps: int
+) -> tuple[CriticalPoint, Array, Array]:
+    """Where each start leads, the same as vectors, and how far each may be from its minimum."""
+    found = eqx.filter_vmap(lambda start: _minimum(potential, start, max_steps))(starts)
+    vectors = rows(found.position)
+    newton_step = jnp.sqrt(2 * found.offset / found.eigenvalues[:, 0])  # at most
+    sizes = jax.vmap(largest)(jnp.hstack([vectors, rows(starts)]))
+    return found, vectors, 10 * newton_step + 100 * jnp.finfo(vectors.dtype).eps * sizes
+
+
+def find_minima(
+    potential: _state.Potential, starts: PyTree, *, max_steps: int = 10_000
+) -> list[CriticalPoint]:
     """The distinct minima reached from `starts`, which has a leading axis, lowest first.
 
     Their number depends on the values, so this runs on the host, not under `jit`.
     """
     starts = _state.point("starts", starts)
-    _state.row_like("starts", starts)
-    found = eqx.filter_vmap(lambda start: find_minimum(potential, start))(starts)
-    vectors = np.asarray(_state.rows(found.position))
-    tolerance = 30 * np.finfo(vectors.dtype).eps ** 0.5 * np.abs(_state.rows(starts)).max()
-    kept: list[int] = []
-    for i in np.argsort(found.value):
-        if found.converged[i] and all(abs(vectors[i] - vectors[j]).max() > tolerance for j in kept):
-            kept.append(i)
-    return [jax.tree.map(lambda v, i=i: v[i] if eqx.is_array(v) else v, found) for i in kept]
+    position_of("a row of starts", potential, _state.row_like("starts", starts))
+    max_steps = _checks.count("max_steps", max_steps)
+    found, vectors, errors = jax.device_get(_minima(potential, starts, max_steps))
+    left = np.argsort(found.value)
+    left, minima = left[found.converged[left]], []
+    while len(left):
+        minima.append(row(found, left[0]))
+        apart = np.abs(vectors[left] - vectors[left[0]]).max(axis=1)
+        left = left[apart > errors[left] + errors[left[0]]]
+    return jax.tree.map(lambda v: jax.device_put(v) if eqx.is_array(v) else v, minima)
 
 
-@eqx.filter_jit
+@compiled
 def _saddle(potential: _state.Potential, a: PyTree, b: PyTree, steps: int) -> CriticalPoint:
-    f, start, _ = _state.flatten(potential, a)
-    chord = _state.flatten(potential, b)[1] - start
+    f, start, _ = flatten(potential, a)
+    chord = flatten(potential, b)[1] - start
     along = jnp.linspace(0, 1, _IMAGES, dtype=start.dtype)
     spacing = largest(chord) / _IMAGES
     # A slight bend: by symmetry a straight string may rest on a maximum.
@@ -154,12 +171,11 @@ def _saddle(potential: _state.Potential, a: PyTree, b: PyTree, steps: int) -> Cr
         arc = jnp.cumsum(jnp.linalg.norm(jnp.diff(string, axis=0, prepend=string[:1]), axis=1))
         return jax.vmap(jnp.interp, (None, None, 1), 1)(along * arc[-1], arc, string)
 
-    with full_precision():
-        curvatures = jax.lax.map(lambda x: _newton(f, x)[0], string[:: (_IMAGES - 1) // 4])
-        stiffness = 2 * largest(curvatures)
-        string = jax.lax.fori_loop(0, steps, relax, string)
-        top = string[1 + jnp.argmax(jax.vmap(f)(string[1:-1]))]
-        return _refine(potential, a, top, 1, spacing, largest(chord))
+    curvatures = jax.lax.map(lambda x: _newton(f, x)[0], string[:: (_IMAGES - 1) // 4])
+    stiffness = 2 * largest(curvatures)
+    string = jax.lax.fori_loop(0, steps, relax, string)
+    top = string[1 + jnp.argmax(jax.vmap(f)(string[1:-1]))]
+    return _refine(potential, a, top, 1, spacing, largest(chord))
 
 
 def find_saddle(

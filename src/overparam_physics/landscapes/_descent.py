@@ -1,16 +1,42 @@
 """Gradient flow, followed to its end."""
 
 from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, Int32, PyTree
 
 from .. import _checks, _state
-from .._precision import full_precision
+from .._execution import compiled, on_cpu
+from ..models import partition
 
 Vector = Float[Array, " dim"]
+
+
+def flatten(
+    function: Callable[[Any], Any], like: PyTree
+) -> tuple[Callable[[Array], Any], Float[Array, " dim"], Callable[[Array], PyTree]]:
+    """`function` on one vector, `like` as such a vector, and the way back to a pytree."""
+    arrays, rest = partition(like)
+    vector, unravel = ravel_pytree(arrays)
+
+    def restore(vector: Array) -> PyTree:
+        return eqx.combine(unravel(vector), rest)
+
+    return lambda vector: function(restore(vector)), vector, restore
+
+
+def rows(tree: PyTree) -> Float[Array, "rows dim"]:
+    """Points stacked along a leading axis, each as `flatten` would give it."""
+    return jax.vmap(lambda row: ravel_pytree(row)[0])(partition(tree)[0])
+
+
+def row(tree: PyTree, index: Any) -> PyTree:
+    """One of the points that `tree` stacks."""
+    return jax.tree.map(lambda leaf: leaf[index] if eqx.is_array(leaf) else leaf, tree)
 
 
 def largest(vector: Array) -> Float[Array, ""]:
@@ -67,15 +93,13 @@ def basins(
     point = _state.row_like("points", points)
     _state.require_alike("each of minima", _state.row_like("minima", minima), "a point", point)
     _state.require_scalar("potential", potential, point)
-    return _basins(potential, points, minima, point, _checks.count("max_steps", max_steps))
+    return _basins(potential, points, minima, _checks.count("max_steps", max_steps))
 
 
-@eqx.filter_jit
-def _basins(
-    potential: _state.Potential, points: PyTree, minima: PyTree, like: PyTree, max_steps: int
-) -> Array:
-    f = _state.flatten(potential, like)[0]
-    starts, ends = _state.rows(points), _state.rows(minima)
+@compiled
+def _basins(potential: _state.Potential, points: PyTree, minima: PyTree, max_steps: int) -> Array:
+    f = flatten(potential, row(minima, 0))[0]
+    starts, ends = rows(points), rows(minima)
     gaps = jnp.max(jnp.abs(ends[:, None] - ends), axis=-1)
     near = 0.01 * jnp.min(jnp.where(gaps > 0, gaps, jnp.inf))
     near = jnp.where(jnp.isinf(near), 1e-3 * (1 + largest(ends)), near)
@@ -87,8 +111,7 @@ def _basins(
         found = at(descend(f, start, max_steps, lambda x: at(x).any()))
         return jnp.where(found.any(), jnp.argmax(found), -1).astype(jnp.int32)
 
-    with full_precision():
-        # In batches, so that one slow point holds up only its own.
-        size = min(256, len(starts))
-        padded = jnp.pad(starts, ((0, -len(starts) % size), (0, 0)), mode="edge")
-        return jax.lax.map(label, padded, batch_size=size)[: len(starts)]
+    # In batches, so that one slow point holds up only its own.
+    size = min(len(starts), 256 if on_cpu() else max(256, 2**22 // ends.size))
+    padded = jnp.pad(starts, ((0, -len(starts) % size), (0, 0)), mode="edge")
+    return jax.lax.map(label, padded, batch_size=size)[: len(starts)]

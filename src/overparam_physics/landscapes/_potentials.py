@@ -33,6 +33,7 @@ class GaussianWells(eqx.Module):
         self.depths = _state.for_each("depths", depths, len(self.centers))
 
     def __call__(self, x: Numbers) -> Float[Array, ""]:
+        """The potential at one point, of shape `(dim,)`."""
         x = _vector(x, self.centers.shape[1])
 
         def well(center: Array, width: Array, depth: Array) -> Array:
@@ -75,6 +76,7 @@ class DoubleWell(eqx.Module):
         self.width_ratio = _state.scalar("width_ratio", width_ratio, positive=True)
 
     def __call__(self, point: Numbers) -> Float[Array, ""]:
+        """The potential at one point: $x$, then the coordinates of $y$."""
         point = _vector(point)
         x, y = point[0], point[1:]
         along = (x**2 - 1) ** 2 + self.tilt * x

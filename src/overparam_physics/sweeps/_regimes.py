@@ -1,5 +1,6 @@
 """A map of how the chase ends."""
 
+import json
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -11,11 +12,13 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from .. import _checks, _state, dynamics
+from .._execution import on_cpu
 from .._grid import MAX_CELLS
 from ..dynamics._ensemble import block_size
 from ..landscapes import GaussianWells
-from ..optimizers import PredatorForce
+from ..optimizers._predator_prey import Force, PredatorForce
 from . import _wells
+from ._store import Folder
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -81,20 +84,33 @@ def _run(chases: _Chases, key: PRNGKeyArray, cells: dict[str, Array]) -> dict[st
     return jax.vmap(chases.one, (None, 0))(key, cells)
 
 
+def on_its_grid(batches: "xr.Dataset") -> "xr.Dataset":
+    """The result of `regime_map`, from the batches of cells that its runs give."""
+    runs, axes = batches.squeeze("seed"), json.loads(batches.attrs["grid"])
+    result, shape = runs[[]].assign_coords(axes), tuple(map(len, axes.values()))
+    for name in ("regime", "well"):
+        result[name] = list(axes), runs[name].values.ravel()[: math.prod(shape)].reshape(shape)
+    result["regime"].attrs["flag_meanings"] = " ".join(REGIMES)
+    del result.attrs["grid"]
+    return result
+
+
 def regime_map(
     potential: _state.Potential,
     prey: _state.Numbers,
     predator: _state.Numbers,
     grid: Mapping[str, Any],
     *,
-    force: Any,
+    force: Force,
     speed: float,
     dt: float,
     steps: int,
     centers: _state.Numbers | None = None,
     radii: _state.Numbers | None = None,
     seed: int = 0,
-    **engine: Any,
+    store: Folder | None = None,
+    executor: Any = None,
+    progress: bool = True,
 ) -> "xr.Dataset":
     """How `dynamics.chase` ends, over a grid of its constants and starts.
 
@@ -107,7 +123,7 @@ def regime_map(
             `predator_x`, `predator_y` and `predator_angle` (in degrees, around the narrowest well).
         centers: of the wells; for `GaussianWells` their own.
         radii: of the wells; for `GaussianWells` three widths.
-        **engine: `store`, `executor` and `progress`, as in `sweep`.
+        store, executor, progress: as in `sweep`.
     """
     prey, predator = _state.point("prey", prey), _state.point("predator", predator)
     _state.require_alike("predator", predator, "prey", prey)
@@ -121,12 +137,11 @@ def regime_map(
     for name, values in axes.items():
         for value in values:
             _checks.number(name, math.fabs(value) if name in _STARTS else value)
-    shape = tuple(map(len, axes.values()))
-    total = math.prod(shape)
+    total = math.prod(map(len, axes.values()))
     if total > MAX_CELLS:
         raise ValueError(f"grid has {total} cells; the limit is 2^24")
     size = block_size(total, 2 * len(prey))
-    if isinstance(potential, GaussianWells):  # no sums over tiny axes, so nothing limits a batch
+    if on_cpu() and isinstance(potential, GaussianWells):  # it has no slow sums over tiny axes
         size = math.ceil(total / (2 * math.ceil(total / 4096)))
     batches = math.ceil(total / size)
     cells = {
@@ -143,9 +158,13 @@ def regime_map(
         balls,
         _checks.count("steps", steps),
     )
-    runs = _wells.run(_Batches(chases, cells), {"batch": range(batches)}, seed, **engine)
-    result = runs[[]].assign_coords(axes)
-    for name in ("regime", "well"):
-        result[name] = list(axes), runs[name].values.ravel()[:total].reshape(shape)
-    result["regime"].attrs["flag_meanings"] = " ".join(REGIMES)
-    return result
+    runs = _wells.run(
+        _Batches(chases, cells),
+        {"batch": range(batches)},
+        seed,
+        {"sweep": "regime_map", "grid": json.dumps(axes)},
+        store=store,
+        executor=executor,
+        progress=progress,
+    )
+    return on_its_grid(runs)

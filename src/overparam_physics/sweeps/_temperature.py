@@ -12,9 +12,12 @@ import optax
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from .. import _checks, _grid, _state, dynamics, kinetics
+from ..kinetics._censoring import Passage
+from ..kinetics._fokker_planck import GridEstimate
 from ..landscapes._critical import position_of
 from . import _wells
 from ._general import sweep
+from ._store import Folder
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -57,6 +60,30 @@ def _count(balls: _wells.Balls, stopped: dynamics.Paths, free: dynamics.Paths) -
     }
 
 
+def _wilson(hits: Any, trials: Any) -> tuple[Any, Any, Any]:
+    """A share and its 95% interval, which stays sound at shares of 0 and 1."""
+    z = 1.959964
+    trials = trials.where(trials > 0)
+    middle = (hits + z**2 / 2) / (trials + z**2)
+    half = z * np.sqrt(hits * (trials - hits) / trials + z**2 / 4) / (trials + z**2)
+    return hits / trials, (middle - half).clip(0, 1), (middle + half).clip(0, 1)
+
+
+def with_shares(counts: "xr.Dataset") -> "xr.Dataset":
+    """The result of `temperature_sweep`, from the counts that its runs give."""
+    result = counts.squeeze("seed")
+    caught = result["captured"].sum("well", skipna=False)
+    paths = caught * 0 + result.attrs["n_paths"]
+    for name, (hits, trials) in {
+        "share": (result["captured"], paths),
+        "share_of_captured": (result["captured"], caught),
+        "uncaptured": (paths - caught, paths),
+        "inside": (result["inside"], paths),
+    }.items():
+        result[name], result[f"{name}_low"], result[f"{name}_high"] = _wilson(hits, trials)
+    return result.assign_coords(radius=("well", result.attrs["radii"]))
+
+
 def temperature_sweep(
     potential: _state.Potential,
     x0: _state.Numbers,
@@ -70,7 +97,9 @@ def temperature_sweep(
     radii: _state.Numbers | None = None,
     every: int | None = None,
     seed: int = 0,
-    **engine: Any,
+    store: Folder | None = None,
+    executor: Any = None,
+    progress: bool = True,
 ) -> "xr.Dataset":
     """The share of Langevin paths from `x0` that each well captures: figures 2 and 3.
 
@@ -82,7 +111,7 @@ def temperature_sweep(
         centers: of the balls; for `GaussianWells` their own.
         radii: of the balls; for `GaussianWells` their widths.
         every: steps between the records of `inside`; by default about a hundred are kept.
-        **engine: `store`, `executor` and `progress`, as in `sweep`.
+        store, executor, progress: as in `sweep`.
 
     Returns:
         Over `temperature`: each `well`'s `share` of all paths and its `share_of_captured`; the
@@ -93,24 +122,18 @@ def temperature_sweep(
     balls = _wells.balls(potential, centers, radii, x0, widths=1)
     every = max(1, steps // 100) if every is None else _checks.count("every", every)
     settings = {"dt": _checks.number("dt", dt, positive=True), "steps": steps, "n_paths": n_paths}
-    result = _wells.run(
+    counts = _wells.run(
         _Capture(potential, x0, balls, schedule, settings, every),
         _temperatures(temperatures, positive=False),
         seed,
+        settings | {"sweep": "temperature_sweep", "radii": np.asarray(balls.radii).tolist()},
         dims={"captured": "well", "inside": ("step", "well")},
         coords={"well": np.arange(len(balls.radii)), "step": np.arange(0, steps + 1, every)},
-        **engine,
+        store=store,
+        executor=executor,
+        progress=progress,
     )
-    caught = result["captured"].sum("well", skipna=False)
-    paths = caught * 0 + n_paths
-    for name, counts in {
-        "share": (result["captured"], paths),
-        "share_of_captured": (result["captured"], caught),
-        "uncaptured": (paths - caught, paths),
-        "inside": (result["inside"], paths),
-    }.items():
-        result[name], result[f"{name}_low"], result[f"{name}_high"] = _wells.wilson(*counts)
-    return result.assign_coords(radius=("well", np.asarray(balls.radii))).assign_attrs(settings)
+    return with_shares(counts)
 
 
 class _Escape(eqx.Module):
@@ -121,20 +144,20 @@ class _Escape(eqx.Module):
     bounds: Any
     settings: dict[str, Any]
 
-    def theory(self, temperature: float) -> Array:
+    def theory(self, temperature: float) -> float:
         rate = kinetics.eyring_kramers(
             self.potential, self.minimum, self.saddle, temperature=temperature, log=True
         )
-        return np.exp(-np.float64(rate))  # pyright: ignore[reportArgumentType]
+        return np.exp(-float(rate))
 
-    def simulate(self, key: PRNGKeyArray, temperature: float, **changes: Any) -> kinetics.Passage:
+    def simulate(self, key: PRNGKeyArray, temperature: float, **changes: Any) -> Passage:
         problem = self.potential, self.minimum, self.boundary
         settings = self.settings | changes
         return kinetics.first_passage(*problem, temperature=temperature, key=key, **settings)
 
-    def solve(self, temperature: float) -> kinetics.Estimate:
+    def solve(self, temperature: float) -> GridEstimate:
         if self.bounds is None:
-            return kinetics.Estimate(np.nan, np.nan)
+            return GridEstimate(np.nan, np.nan)
         equation = kinetics.FokkerPlanck(self.potential, self.bounds, temperature=temperature)
         return equation.mean_passage_time(self.minimum, self.boundary)
 
@@ -163,24 +186,31 @@ def escape_sweep(
     max_time: float,
     n_paths: int = 2000,
     seed: int = 0,
-    **engine: Any,
+    store: Folder | None = None,
+    executor: Any = None,
+    progress: bool = True,
 ) -> "xr.Dataset":
     """The mean time from `minimum` to `boundary(x) >= 0`, three ways, over `temperature`.
 
     The result has `eyring_kramers`, `fokker_planck` and `simulation`, an `_error` for the last
     two, and the simulation's `censored` share and `status`. The boundary should lie well past the
-    `saddle`: paths that only reach it fall back half the time. `bounds=None` skips Fokker–Planck,
-    as more than two dimensions must. This loops on the host; `engine` is as in `temperature_sweep`.
+    `saddle`: paths that only reach it fall back half the time. This loops on the host.
+
+    Args:
+        bounds: of the Fokker–Planck grid. None skips it, as more than two dimensions must.
+        dt, max_time, n_paths: as in `kinetics.first_passage`.
+        store, executor, progress: as in `sweep`.
     """
     grid = _temperatures(temperatures, positive=True)
     minimum = position_of("minimum", potential, minimum)
     saddle = position_of("saddle", potential, saddle)
     settings = {"dt": dt, "max_time": max_time, "n_paths": n_paths}
     escape = _Escape(potential, minimum, saddle, boundary, bounds, settings)
-    # A wrong argument should raise here, not fail every run.
-    hottest = max(grid["temperature"])
     _checks.number("max_time", max_time, positive=True)
-    escape.simulate(jax.random.key(0), hottest, max_time=dt)
-    escape.theory(hottest)
-    escape.solve(hottest)
-    return sweep(escape, grid, seeds=[seed], **engine).squeeze("seed").assign_attrs(settings)
+    with _wells.rehearsal():
+        hottest = max(grid["temperature"])
+        escape.simulate(jax.random.key(0), hottest, max_time=dt)
+        escape.theory(hottest)
+        escape.solve(hottest)
+    result = sweep(escape, grid, seeds=[seed], store=store, executor=executor, progress=progress)
+    return result.squeeze("seed").assign_attrs(settings)

@@ -1,6 +1,7 @@
 """What the sweeps over landscapes share: which well a point is in, and running on the engine."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
@@ -10,6 +11,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int32
 
 from .. import _state
+from .._execution import current_device
+from .._precision import full_precision
 from ..landscapes import GaussianWells
 from ._general import sweep
 
@@ -24,6 +27,9 @@ class Balls(eqx.Module):
     radii: Float[Array, " wells"]
 
     def __call__(self, x: Float[Array, " dim"]) -> Int32[Array, ""]:
+        if len(self.radii) > _state.UNROLLED:
+            distances = jnp.sum((x - self.centers) ** 2, axis=1) / self.radii**2
+            return jnp.where(distances.min() < 1, distances.argmin(), -1).astype(jnp.int32)
         found, nearest = jnp.int32(-1), 1.0
         for index, (center, radius) in enumerate(zip(self.centers, self.radii, strict=True)):
             distance = _state.squared_norm(x - center) / radius**2
@@ -50,20 +56,25 @@ def balls(
     return Balls(rows, _state.for_each("radii", radii, len(rows)))
 
 
+@contextlib.contextmanager
+def rehearsal() -> Iterator[None]:
+    """For trying a run first, so that a wrong argument raises at once and not in every run.
+
+    It has a worker's settings, so the workers find what it has traced and compiled.
+    """
+    with jax.default_device(current_device()), full_precision():
+        yield
+
+
 def run(
-    function: Callable[..., Any], grid: Mapping[str, Any], seed: int, **engine: Any
+    function: Callable[..., Any],
+    grid: Mapping[str, Any],
+    seed: int,
+    attrs: Mapping[str, Any],
+    **engine: Any,
 ) -> "xr.Dataset":
     """Sweep at one seed. Each run is an ensemble already, and compiles only once for the grid."""
     first = {name: values[0] for name, values in grid.items()}
-    # Tracing one run raises a wrong argument's error at once, not as a failure of every run.
-    jax.eval_shape(lambda: function(jax.random.key(0), **first))
-    return sweep(function, grid, seeds=[seed], **engine).squeeze("seed")
-
-
-def wilson(hits: Any, trials: Any) -> tuple[Any, Any, Any]:
-    """A share and its 95% interval, which stays sound at shares of 0 and 1."""
-    z = 1.959964
-    trials = trials.where(trials > 0)
-    middle = (hits + z**2 / 2) / (trials + z**2)
-    half = z * np.sqrt(hits * (trials - hits) / trials + z**2 / 4) / (trials + z**2)
-    return hits / trials, (middle - half).clip(0, 1), (middle + half).clip(0, 1)
+    with rehearsal():
+        jax.eval_shape(lambda: function(jax.random.key(0), **first))
+    return sweep(function, grid, seeds=[seed], **engine).assign_attrs(attrs)
