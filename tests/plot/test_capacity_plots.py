@@ -104,3 +104,10 @@ def test_phase_diagram_and_gap(result):
     np.testing.assert_allclose(ax.collections[0].get_array(), [CURVE, 2 * CURVE])
     x, y = line(op.plot.gap_against_flatness(result), "width 3").get_xydata().T
     np.testing.assert_allclose(y, 9 * x)
+
+
+def test_the_legend_of_many_widths_names_ten_from_first_to_last(result):
+    many = result.sel(optimizer="adam").isel(width=[0] * 30).assign_coords(width=range(30))
+    ax = op.plot.gap_against_flatness(many)
+    labels = [text.get_text() for text in ax.get_legend().texts]
+    assert (len(ax.lines), len(labels), labels[0], labels[-1]) == (30, 10, "width 0", "width 29")

@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from ._report import Interval, Landmark, Status
+from ._report import Finding, Interval, Landmark
 from ._statistics import Shape, Table, log_errors, resample, summarise, trimmed_mean
 
 Grid = Int[np.ndarray, " point"]
@@ -11,7 +11,7 @@ Grid = Int[np.ndarray, " point"]
 NEGLIGIBLE = 1.25
 
 
-def unseen(bound: float, what: str) -> tuple[Status, str]:
+def unseen(bound: float, what: str) -> tuple[Finding, str]:
     """Not finding something shows that it is absent only if the noise couldn't hide it."""
     if bound <= 1:
         return "absent", ""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-Status = Literal["found", "absent", "not resolved", "not enough seeds", "grid too short"]
+Finding = Literal["found", "absent", "not resolved", "not enough seeds", "grid too short"]
 
 
 class Interval(NamedTuple):
@@ -22,7 +22,7 @@ class Interval(NamedTuple):
 class Landmark:
     """A feature of the curve. It has a place, and an error there, only when found."""
 
-    status: Status
+    status: Finding
     n_parameters: Interval | None = None
     error: Interval | None = None
     note: str = ""
@@ -49,7 +49,7 @@ class Case(NamedTuple):
 class Effect:
     """Something looked for at every capacity."""
 
-    status: Status
+    status: Finding
     cases: tuple[Case, ...] = ()
     note: str = ""
 
@@ -74,12 +74,15 @@ class Curve:
     threshold: Landmark
     """The least capacity that fits the training labels."""
     first_minimum: Landmark
+    """The least error before the peak."""
     peak: Landmark
+    """The first sure rise that turns into a sure fall."""
     peak_height: Interval | None
     """The error at the peak over the least error before it."""
     second_descent: Landmark
     """The least error after the peak, and before any second peak."""
     second_peak: Landmark
+    """The next such turn: a triple descent."""
     reaches_second_peak: bool
     """Whether the grid has a point within 3× of n² parameters, and a later one past n²."""
     more_data_hurts: Effect | None
@@ -88,6 +91,7 @@ class Curve:
     """Double descent over the steps of training; None without a history."""
 
     def __repr__(self) -> str:
+        hurts = self.more_data_hurts
         rows = {
             "counted threshold": [f"{self.counted_threshold:,} parameters"],
             "measured threshold": [self.threshold],
@@ -95,9 +99,7 @@ class Curve:
             "peak": [self.peak],
             "second descent": [self.second_descent],
             "second peak": [self.second_peak],
-            "more data hurts": self.more_data_hurts.lines("samples")
-            if self.more_data_hurts
-            else [],
+            "more data hurts": hurts.lines("samples") if hurts else [],
             "epoch-wise": self.epochwise.lines("steps") if self.epochwise else [],
         }
         title = ", ".join(f"{name}={value}" for name, value in self.where.items())

@@ -1,9 +1,13 @@
 """What every plot needs."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_LEGEND_ENTRIES = 10
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
@@ -12,6 +16,18 @@ def axes_or_new(ax: "Axes | None") -> "Axes":
     import matplotlib.pyplot as plt
 
     return plt.subplots(figsize=(6, 4.2), layout="constrained")[1]
+
+
+def width_styles(widths: np.ndarray) -> list[dict[str, Any]]:
+    """A colour for each of these ascending widths, and labels for as many as a legend holds."""
+    import matplotlib
+
+    colors = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(widths)))
+    named = np.linspace(0, len(widths) - 1, _LEGEND_ENTRIES).round()
+    return [
+        {"color": color, "label": f"width {width}" if index in named else None}
+        for index, (width, color) in enumerate(zip(widths, colors, strict=True))
+    ]
 
 
 def literal(text: object) -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import _runs
-from ._axes import axes_or_new, literal
+from ._axes import axes_or_new, literal, width_styles
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,8 +45,6 @@ def gap_against_flatness(
 
     Colour is the width, so that a trend within one width can be told from one across widths.
     """
-    import matplotlib
-
     _runs.require(result, "measurement", measurement)
     if "width" not in result.dims:
         result = result.expand_dims("width")
@@ -55,11 +53,10 @@ def gap_against_flatness(
     if extra := set(result[measurement].dims) - set(gap.dims):
         raise ValueError(f"measurement must be one number a run, but {measurement!r} has {extra}")
     ax, widths = axes_or_new(ax), np.sort(result["width"].values)
-    colors = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(widths)))
     measured = result[measurement].broadcast_like(gap).transpose(*gap.dims)
-    for width, color in zip(widths, colors, strict=True):
+    for width, style in zip(widths, width_styles(widths), strict=True):
         x, y = (np.ravel(values.sel(width=width)) for values in (measured, gap))
-        ax.plot(x, y, "o", color=color, ms=4, alpha=0.8, label=f"width {width}")
+        ax.plot(x, y, "o", ms=4, alpha=0.8, **style)
     scale = "linear" if (measured <= 0).any() else "log"
     ax.set(xscale=scale, xlabel=literal(measurement), ylabel="test error − training error")
     ax.legend(fontsize="small", frameon=False)

@@ -57,10 +57,8 @@ def double_descent(
 
         heights = [3.6, 1.8][: 1 + train]
         options: Any = {"sharex": True, "sharey": "row", "height_ratios": heights}
-        size = 5.2 * len(errors), 0.6 + sum(heights)
-        ax = plt.subplots(len(heights), len(errors), figsize=size, layout="constrained", **options)[
-            1
-        ]
+        options |= {"figsize": (5.2 * len(errors), 0.6 + sum(heights)), "layout": "constrained"}
+        ax = plt.subplots(len(heights), len(errors), **options)[1]
     panels = np.array(ax, object)
     if panels.size not in (len(errors), 2 * len(errors)):
         raise ValueError(f"ax must hold one or two Axes for each of {errors}, got {panels.size}")
@@ -76,9 +74,8 @@ def double_descent(
         for panel in column:
             _thresholds(panel, result)
         bottom.set_xlabel("parameters")
-        entries = {
-            label: line for line, label in zip(*top.get_legend_handles_labels(), strict=True)
-        }
+        lines, labels = top.get_legend_handles_labels()
+        entries = dict(zip(labels, lines, strict=True))
         top.legend(entries.values(), entries, fontsize="small", framealpha=0.7)
     _runs.note_flags(panels.flat[len(errors) - 1], result)
     return ax
@@ -97,9 +94,8 @@ def _curves(
         for size, dashes in zip(_runs.combinations(errors, sizes), itertools.cycle(_SIZE_STYLES)):
             curve, color = errors.sel(where | size).sortby("n_parameters"), f"C{index}"
             label = _runs.setting_label(where | size) or split
-            style = (
-                {"ls": ":"} if overlaid else {"ls": dashes, "marker": "o", "ms": 3, "label": label}
-            )
+            marked = {"ls": dashes, "marker": "o", "ms": 3, "label": label}
+            style = {"ls": ":"} if overlaid else marked
             band = _runs.quartiles(curve, along)
             _runs.draw_band(ax, curve["n_parameters"].values, band, color=color, **style)
             if verdict is not None:

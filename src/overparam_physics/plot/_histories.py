@@ -6,7 +6,7 @@ import numpy as np
 
 from ..training import Trained
 from . import _runs
-from ._axes import axes_or_new, literal
+from ._axes import axes_or_new, literal, width_styles
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,8 +27,6 @@ def learning_curves(
     Test is solid, training dotted and validation dashed. A sweep shows the median and quartiles
     over seeds; choose a value of its other axes with `result.sel`.
     """
-    import matplotlib
-
     if isinstance(result, Trained):
         _runs.require(result.history, "metric", metric or "loss")
         history = result.history[metric or "loss"]
@@ -36,25 +34,21 @@ def learning_curves(
         history = _runs.require_one_curve(_history(result, metric), "width", "split", "step")
     ax = axes_or_new(ax)
     history = history.isel(step=slice(1, None))  # step 0 has no place on a log axis
-    curves = (
-        list(history.sortby("width").transpose("width", ...))
-        if "width" in history.dims
-        else [history]
-    )
-    colors = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(curves)))
+    curves, styles = [history], width_styles(np.sort(history.coords.get("width", 0), axis=None))
+    if "width" in history.dims:
+        curves = list(history.sortby("width").transpose("width", ...))
     dashes = {"test": "-", "train": ":", "validation": "--"}
-    for curve, color in zip(curves, colors, strict=True):
+    for curve, style in zip(curves, styles, strict=True):
         for split in history["split"].values:
-            band = _runs.quartiles(curve.sel(split=split), "step")
-            _runs.draw_band(ax, history["step"].values, band, color=color, ls=dashes[split])
+            band, steps = _runs.quartiles(curve.sel(split=split), "step"), history["step"].values
+            _runs.draw_band(ax, steps, band, color=style["color"], ls=dashes[split])
         if "width" in curve.coords:
-            ax.plot([], [], color=color, label=f"width {curve['width'].item()}")
+            ax.plot([], [], **style)
     for split in history["split"].values:
         ax.plot([], [], color="0.3", ls=dashes[split], label=split)
     ax.set(xscale="log", yscale="log", xlabel="step", ylabel=literal(metric or "error"))
-    if (floor := float(history.min("step").max("split").min()) / 100) > ax.get_ylim()[
-        0
-    ] and floor < np.inf:
+    floor = float(history.min("step").max("split").min()) / 100
+    if ax.get_ylim()[0] < floor < np.inf:
         ax.set_ylim(floor, None)  # a training error of 1e-15 would flatten the test curves
     ax.legend(fontsize="small", framealpha=0.7, ncols=2)
     if not isinstance(result, Trained):
