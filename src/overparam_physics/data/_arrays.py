@@ -1,6 +1,5 @@
 """Data sets from the user's arrays."""
 
-import hashlib
 from typing import Any, Literal, overload
 
 import jax
@@ -188,18 +187,21 @@ def _check_alike(splits: dict[str, Split]) -> None:
             )
 
 
+def _groups(samples: Split) -> np.ndarray:
+    """A number for each sample, which those with the same input function share."""
+    if not isinstance(samples.inputs, tuple):
+        return np.arange(len(samples))
+    rows = np.asarray(samples.inputs[0]) + 0.0  # -0.0 becomes 0.0
+    numbers: dict[int, int] = {}  # by hash: a collision only keeps two functions together
+    return np.array([numbers.setdefault(hash(row.tobytes()), len(numbers)) for row in rows])
+
+
 def _hold_out(
     samples: Split, fractions: dict[str, float], key: PRNGKeyArray | None
 ) -> dict[str, Split]:
     if key is None:
         raise ValueError(f"holding out the fractions {fractions} needs key=jax.random.key(seed)")
-    if isinstance(samples.inputs, tuple):
-        numbers: dict[bytes, int] = {}
-        # Adding zero turns -0.0 into 0.0.
-        digests = (hashlib.sha256(row + 0.0).digest() for row in np.asarray(samples.inputs[0]))
-        groups = np.array([numbers.setdefault(digest, len(numbers)) for digest in digests])
-    else:
-        groups = np.arange(len(samples))
+    groups = _groups(samples)
     n_groups = int(groups.max()) + 1
     sizes = {name: round(fraction * n_groups) for name, fraction in fractions.items()}
     sizes["train"] = n_groups - sum(sizes.values())

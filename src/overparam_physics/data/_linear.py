@@ -1,24 +1,11 @@
 """The linear problem whose double descent is known exactly."""
 
-import functools
-
-import jax
 import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import PRNGKeyArray
 
 from .. import _checks, _state
 from ._dataset import Dataset, Split
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _draw(sizes: tuple[int, int], features: int, weight: float, key: PRNGKeyArray) -> Dataset:
-    def split(size: int, key: PRNGKeyArray) -> Split:
-        x = jr.normal(key, (size, features), jnp.float32).astype(float)
-        return Split(x, weight * x.sum(axis=1))
-
-    train, test = map(split, sizes, jr.split(key))
-    return Dataset(train, test)
 
 
 def gaussian_linear(
@@ -31,4 +18,10 @@ def gaussian_linear(
     features = _checks.count("features", features)
     weight = _checks.number("signal", signal) / features**0.5
     sizes = _checks.count("n_train", n_train), _checks.count("n_test", n_test)
-    return _draw(sizes, features, weight, _state.typed_key(key))
+
+    def draw(size: int, key: PRNGKeyArray) -> Split:
+        x = jr.normal(key, (size, features), jnp.float32).astype(float)
+        return Split(x, weight * x.sum(axis=1))
+
+    train, test = map(draw, sizes, jr.split(_state.typed_key(key)))
+    return Dataset(train, test)

@@ -49,16 +49,18 @@ def standardized(splits: dict[str, Split], classes: int | None, *, targets: bool
     def mean(array: Any, axis: Any = 0) -> np.ndarray:
         return np.asarray(array.mean(axis, dtype=np.float64))
 
-    def scale(array: Any, axis: Any = 0) -> np.ndarray:
-        spread = array.std(axis, dtype=np.float64)
-        return np.where(spread > 1e-12 * abs(mean(array, axis)), spread, 1)
+    def scale(array: Any, mean: np.ndarray, axis: Any = 0) -> np.ndarray:
+        spread = array.std(axis, dtype=np.float64, mean=mean)
+        return np.where(spread > 1e-12 * abs(mean), spread, 1)
 
     train = splits["train"]
-    input_mean, input_scale = (jax.tree.map(of, train.inputs) for of in (mean, scale))
+    input_mean = jax.tree.map(mean, train.inputs)
+    input_scale = jax.tree.map(scale, train.inputs, input_mean)
     target_mean, target_scale = np.zeros(()), np.ones(())
     if targets:
         samples = (0, 1) if train.aligned else 0
-        target_mean, target_scale = mean(train.targets, samples), scale(train.targets, samples)
+        target_mean = mean(train.targets, samples)
+        target_scale = scale(train.targets, target_mean, samples)
 
     def convert(split: Any) -> Split:
         labels = split.targets

@@ -131,7 +131,7 @@ class _Block(eqx.Module):
             return run(update, carry, steps, first=first, even=even, seeds=seeds, like=like)
 
         def snapshot(carry: _Carry) -> PyTree:
-            return self.over_paths(self.record, carry.x), jnp.full(len(paths), carry.time.total)
+            return self.over_paths(self.record, carry.x), carry.time.total[None]
 
         kept, done = (None, None), 0
         if every := self.every:
