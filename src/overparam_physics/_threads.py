@@ -18,6 +18,12 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def platform() -> str:
+    """The kind of device that work goes to now: "cpu", "gpu" or "tpu"."""
+    chosen = jax.config.jax_default_device  # pyright: ignore[reportAttributeAccessIssue]
+    return getattr(chosen, "platform", chosen) or jax.default_backend()
+
+
 def with_caller_config(function: Callable[P, T]) -> Callable[P, T]:
     """`function`, run under the JAX settings now in force, in whichever thread or process."""
     config = jax.config.values

@@ -197,7 +197,7 @@ def test_a_request_too_large_for_memory_is_split(small, monkeypatch):
     expected, sizes, begin = small.sweep(), [], _training.begin
     monkeypatch.setattr(_memory, "device_memory", lambda: 20_000)
     monkeypatch.setattr(
-        _training, "begin", lambda *args: sizes.append(len(args[3].label_noise)) or begin(*args)
+        _training, "begin", lambda *args: sizes.append(len(args[1].label_noise)) or begin(*args)
     )
     xr.testing.assert_allclose(small.sweep(), expected, rtol=1e-4)
     assert sizes == [1] * 4

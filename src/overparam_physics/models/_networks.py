@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from .. import _checks
 
 Activation = Callable[[Array], Array]
+Product = Callable[[Array, Array], Array]
 _ELEMENTWISE = jax.nn.relu, jax.nn.gelu, jax.nn.silu, jax.nn.sigmoid, jnp.tanh, jnp.sin
 _TRUNCATED_STD = 0.8796256610342398  # of a standard normal cut at ±2
 
@@ -61,7 +62,9 @@ class MLP(eqx.Module):
         """One sample."""
         return self.on_columns(jnp.ravel(x))
 
-    def on_columns(self, x: Float[Array, "inputs *batch"]) -> Float[Array, "*outputs_and_batch"]:
+    def on_columns(
+        self, x: Float[Array, "inputs *batch"], product: Product = jnp.matmul
+    ) -> Float[Array, "*outputs_and_batch"]:
         """Samples along the last axis, which vectorises far better for narrow layers."""
         if len(x) != self.weights[0].shape[1]:
             raise ValueError(f"the model takes {self.weights[0].shape[1]} inputs, got {len(x)}")
@@ -69,7 +72,7 @@ class MLP(eqx.Module):
         if x.ndim == 2 and activation not in _ELEMENTWISE:
             activation = jax.vmap(activation, 1, 1)  # always right, but it costs transposes
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True), 1):
-            x = weight @ x + jnp.expand_dims(bias, range(1, x.ndim))
+            x = product(weight, x) + jnp.expand_dims(bias, range(1, x.ndim))
             if layer < len(self.weights) or self.activate_last:
                 x = activation(x)
         return x[0] if self.scalar else x
@@ -143,12 +146,16 @@ class DeepONet(eqx.Module):
         return self._by_output(call(self.branch, u, key=keys[0]), basis) @ basis + self.bias
 
     def on_columns(
-        self, u: Float[Array, "sensors batch"], t: Float[Array, "coordinates batch"]
+        self,
+        u: Float[Array, "sensors batch"],
+        t: Float[Array, "coordinates batch"],
+        product: Product = jnp.matmul,
     ) -> Float[Array, "*outputs batch"]:
         """Samples along the last axis; for perceptrons as branch and trunk."""
-        basis = self.trunk.on_columns(t)
-        products = self._by_output(self.branch.on_columns(u), basis) * basis
-        return products.sum(axis=-2) + self.bias[..., None]
+        basis = self.trunk.on_columns(t, product)
+        terms = self._by_output(self.branch.on_columns(u, product), basis) * basis
+        # As a product, since XLA's sum over a leading axis is several times slower on the CPU.
+        return jnp.ones(len(basis), terms.dtype) @ terms + self.bias[..., None]
 
     def _by_output(self, coefficients: Array, basis: Array) -> Array:
         if coefficients.size != self.bias.size * basis.size:

@@ -64,7 +64,7 @@ class _Scheduler:
             if self.store and not saved:
                 states = [self.store.state(run, self.pending[run]) for run in task.runs]
                 saved = [state for state in states if state] if all(states) else []
-            future = self.workers.submit(task, saved)
+            future = self.workers.submit(task, saved, [*self.running.values()])
             self.running[future] = task
             future.add_done_callback(self.returned.put)
 

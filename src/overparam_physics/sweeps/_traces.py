@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from jax.extend.core import Jaxpr, JaxprEqn, subjaxprs
 
+from .._threads import platform
 from ._memory import nbytes
-from ._workers import local_slots
 
 _FACTORISATIONS = {
     *("cholesky", "eig", "eigh", "geqp3", "geqrf", "hessenberg", "householder_product", "lu"),
@@ -28,4 +28,4 @@ def working_memory(jaxpr: Jaxpr) -> int:
 def can_batch(jaxpr: Jaxpr) -> bool:
     """On the CPU, batched LAPACK calls wait on XLA's own threads, and deadlock once all wait."""
     names = (equation.primitive.name for equation in _equations(jaxpr))
-    return local_slots()[0].platform != "cpu" or _FACTORISATIONS.isdisjoint(names)
+    return platform() != "cpu" or _FACTORISATIONS.isdisjoint(names)

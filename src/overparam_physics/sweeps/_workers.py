@@ -1,23 +1,24 @@
 """Where tasks run: threads over the local devices, or an executor."""
 
+import contextlib
 import functools
 import pickle
-import queue
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter
 from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 import jax
 
 from .._threads import cores, with_caller_config
-from ._job import Job, Record, Task
+from ._job import Job, Record, Task, Tick
 from ._memory import device_memory
 from ._store import environment
 
 # A task hands back its state this often, which bounds what a kill can cost.
 SLICE_SECONDS = 45.0
+_MAX_COMPILING = 8  # tracing holds the GIL, so more threads would only queue
 Outcome = tuple[list[Record], dict[str, str]]
 
 
@@ -29,44 +30,64 @@ def local_slots() -> list[Any]:
     return [devices[i % len(devices)] for i in range(threads)]
 
 
-def _slice(
-    job: Job, task: Task, saved: list[Record], seconds: float, stop: Callable[[float], bool]
-) -> Outcome:
-    deadline = time.monotonic() + seconds
-    records = job.work(task, saved, lambda done: stop(done) or time.monotonic() > deadline)
-    return records, environment()
+def _slice(job: Job, task: Task, saved: list[Record], seconds: float, stop: Tick) -> Outcome:
+    began = functools.cache(time.monotonic)  # at the first tick, after compiling and waiting
+
+    def tick(done: float) -> bool:
+        return stop(done) or began() + seconds <= time.monotonic()
+
+    return job.work(task, saved, tick), environment()
 
 
 class Threads:
-    """Each thread drives its own compiled loop, which releases the GIL."""
+    """Each thread drives its own compiled loop, which releases the GIL.
+
+    Where runs go in steps, further tasks start early: they compile while the others train, and
+    wait for their turn at their first tick.
+    """
 
     def __init__(self, job: Job, pool: ThreadPoolExecutor | None) -> None:
-        self._job, self._slots, self._limit = job, local_slots(), device_memory()
-        self._own_pool = ThreadPoolExecutor(len(self._slots), "sweep")  # idle if the user has one
+        self._job, self._limit = job, device_memory()
+        slots = Counter(local_slots())
+        self._turns = {device: threading.Semaphore(count) for device, count in slots.items()}
+        self._on_cpu = next(iter(slots)).platform == "cpu"
+        early = 1 if self._on_cpu else max(min(cores(), _MAX_COMPILING) // len(slots), 1)
+        self._places = {device: n + early * bool(job.layout.steps) for device, n in slots.items()}
+        self._own_pool = ThreadPoolExecutor(sum(self._places.values()), "sweep")
         self._pool = pool or self._own_pool
-        self._free = queue.SimpleQueue()
-        for device in self._slots:
-            self._free.put(device)
+        self._placed: dict[Task, Any] = {}
         self._stop = threading.Event()
         self.progress: dict[Task, float] = {}
 
-    def has_room(self, task: Task, running: list[Task]) -> bool:
-        memories = 1 if self._slots[0].platform == "cpu" else len(set(self._slots))
-        fits = task.memory + sum(other.memory for other in running) <= memories * self._limit
-        return not running or (fits and len(running) < len(self._slots))
+    def _device_for(self, task: Task, running: list[Task]) -> Any:
+        """The least busy of the devices that have a place and the memory, if any has."""
+        tasks = {d: [t for t in running if self._placed[t] == d] for d in self._places}
 
-    def submit(self, task: Task, saved: list[Record]) -> Any:
-        def report(done: float) -> bool:
-            self.progress[task] = done
-            return self._stop.is_set()
+        def has_room(device: Any) -> bool:
+            sharing = running if self._on_cpu else tasks[device]
+            fits = task.memory + sum(other.memory for other in sharing) <= self._limit
+            return not sharing or (fits and len(tasks[device]) < self._places[device])
+
+        return min(filter(has_room, tasks), key=lambda d: len(tasks[d]), default=None)
+
+    def has_room(self, task: Task, running: list[Task]) -> bool:
+        return self._device_for(task, running) is not None
+
+    def submit(self, task: Task, saved: list[Record], running: list[Task]) -> Any:
+        device = self._device_for(task, running)
+        self._placed = {other: self._placed[other] for other in running} | {task: device}
 
         def work() -> Outcome:
-            device = self._free.get()
-            try:
-                with jax.default_device(device):
-                    return _slice(self._job, task, saved, SLICE_SECONDS, report)
-            finally:
-                self._free.put(device)
+            with contextlib.ExitStack() as held, jax.default_device(device):
+                take_turn = functools.cache(lambda: held.enter_context(self._turns[device]))
+
+                def report(done: float) -> bool:
+                    self.progress[task] = done
+                    if done < len(task.runs):
+                        take_turn()
+                    return self._stop.is_set()
+
+                return _slice(self._job, task, saved, SLICE_SECONDS, report)
 
         return self._pool.submit(with_caller_config(work))
 
@@ -111,7 +132,7 @@ class Remote:
             self._counted = time.monotonic()
         return len(running) < self._window
 
-    def submit(self, task: Task, saved: list[Record]) -> Any:
+    def submit(self, task: Task, saved: list[Record], running: list[Task]) -> Any:
         options = {"pure": False, "priority": task.cost} if self._is_dask else {}
         arguments = pickle.dumps((task, saved, SLICE_SECONDS))  # opaque, or Dask would walk them
         return self._executor.submit(self._work, self._job, arguments, **options)

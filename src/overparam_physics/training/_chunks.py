@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import equinox as eqx
 import jax
 import numpy as np
 from jaxtyping import Bool, Float
@@ -15,14 +14,6 @@ CAPACITY = 256  # evaluations that one chunk can hold
 _CHUNK_SECONDS = 0.25
 _BLOW_UP = 1e6
 
-
-def jit_with(**options: str | int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """`filter_jit` with options for XLA. The result can't be called under another `jit`."""
-    return eqx.filter_jit(compiler_options=options)  # pyright: ignore[reportCallIssue]
-
-
-# The default CPU schedule spreads a step's tiny operations over threads, which then mostly spin.
-compile_chunk = jit_with(xla_cpu_scheduler_type="CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED")
 
 # (state, clock, until, last), for one run or for runs along a first axis.
 Chunk = Callable[[State, Clock, np.ndarray, np.ndarray], tuple[State, Clock, Evaluations]]

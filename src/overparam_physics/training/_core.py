@@ -8,14 +8,15 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 import optax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree, UInt32
 
 from .._precision import full_precision
 from ..data import Dataset, Split
 from ..models import partition
-from ..models._predict import apply
+from ..models._predict import apply, product_for_gradients
 from ._batches import sample_order
 from ._objective import Procedure, predict
+from ._subspace import Basis, project_model, project_samples
 
 _ORDER_BLOCK = 4096  # sample indices shuffled at a time
 
@@ -43,6 +44,16 @@ class Evaluations(NamedTuple):
 
     scores: Float[Any, "evaluation split score"]
     constant: Bool[Any, " evaluation"]  # all training samples get the same prediction
+
+
+class Randomness(NamedTuple):
+    order_seed: UInt32[Array, ""]
+    model_key: PRNGKeyArray
+
+    @staticmethod
+    def of(key: PRNGKeyArray) -> "Randomness":
+        order_key, model_key = jr.split(key)
+        return Randomness(jr.bits(order_key, dtype=jnp.uint32), model_key)
 
 
 def start(model: Any, optimizer: optax.GradientTransformation) -> State:
@@ -74,32 +85,36 @@ def advance(
     optimizer: optax.GradientTransformation,
     data: Dataset,
     procedure: Procedure,
+    randomness: Randomness,
+    basis: Basis | None,
     state: State,
     clock: Clock,
-    *,
     until: Int[ArrayLike, ""],
     last: Int[ArrayLike, ""],
+    *,
     capacity: int,
-    key: PRNGKeyArray,
 ) -> tuple[State, Clock, Evaluations]:
     """Train up to step `until`, evaluating at each multiple of `eval_every` and at step `last`.
 
-    `model` gives the structure and the frozen parts. The evaluations fill the first rows of
-    `capacity`, which must hold them all. Where a run is cut into calls doesn't change its result.
+    `model` gives the structure and the frozen parts, and `basis`, if any, spans the training
+    inputs. The evaluations fill the first rows of `capacity`, which must hold them all. Where a run
+    is cut into calls doesn't change its result.
     """
     _, rest = partition(model)
     update = optax.with_extra_args_support(optimizer).update
-    order_key, model_key = jr.split(key)
-    order_seed = jr.bits(order_key, dtype=jnp.uint32)
+    order_seed, model_key = randomness
+    with full_precision():
+        samples = project_samples(data.train, basis)
     n, batch_size, every = len(data.train), procedure.batch_size, procedure.eval_every
     block = min(every, max(_ORDER_BLOCK // batch_size, 1)) if batch_size else every
 
     def take_step(step: Array, batch: Split, params: PyTree, moments: PyTree) -> tuple[Any, Any]:
-        def loss(params: PyTree) -> Array:
-            outputs = apply(eqx.combine(params, rest), batch, jr.fold_in(model_key, step))
+        def loss(params: PyTree, product: Any = jnp.matmul) -> Array:
+            model = project_model(eqx.combine(params, rest), basis)
+            outputs = apply(model, batch, jr.fold_in(model_key, step), product)
             return jnp.mean(procedure.loss(outputs, batch.targets))
 
-        value, grad = jax.value_and_grad(loss)(params)
+        value, grad = jax.value_and_grad(loss)(params, product_for_gradients)
         updates, moments = update(grad, moments, params, value=value, grad=grad, value_fn=loss)
         return optax.apply_updates(params, updates), moments
 
@@ -110,7 +125,7 @@ def advance(
             rows = rows.reshape(block, batch_size)
 
         def body(i: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
-            batch = data.train if rows is None else data.train.take(rows[i])
+            batch = samples if rows is None else samples.take(rows[i])
             return take_step(clock.step + i, batch, *carry)
 
         params, moments = jax.lax.fori_loop(0, count, body, (state.params, state.optimizer))
@@ -178,6 +193,6 @@ def fit(
 ) -> tuple[Any, Float[Array, "evaluation split score"]]:
     """A whole run as one pure function: the final model, and the scores at each evaluation."""
     capacity = count_evaluations(steps, procedure.eval_every)
-    run = model, optimizer, data, procedure, start(model, optimizer), Clock()
-    state, _, log = advance(*run, until=steps, last=steps, capacity=capacity, key=key)
+    run = model, optimizer, data, procedure, Randomness.of(key), None
+    state, _, log = advance(*run, start(model, optimizer), Clock(), steps, steps, capacity=capacity)
     return eqx.combine(state.params, model), log.scores

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import equinox as eqx
 import numpy as np
 import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
 from .. import _state
 from .._progress import attach_result, progress_bar
@@ -16,13 +16,14 @@ from ..data import Dataset
 from ._chunks import (
     CAPACITY,
     chunks,
-    compile_chunk,
     evaluation_steps,
     has_diverged,
     selected_params,
 )
-from ._core import Clock, advance, selection_split, start
+from ._compile import compile_loop, compile_once
+from ._core import Clock, Randomness, advance, selection_split, start
 from ._objective import Loss, check_fit, check_optimizer, check_steps, procedure_for
+from ._subspace import could_pay, find_basis
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -60,10 +61,8 @@ class Trained(Generic[Model]):
         return f"Trained{flags}\n  final, {final}\n  selected, {selected}"
 
 
-@compile_chunk
-def _chunk(run: tuple[Any, ...], key: PRNGKeyArray, *args: Array) -> Any:
-    state, clock, until, last = args
-    return advance(*run, state, clock, until=until, last=last, capacity=CAPACITY, key=key)  # pyright: ignore[reportCallIssue]
+_chunk = compile_loop(functools.partial(advance, capacity=CAPACITY))
+_start, _randomness = compile_once(start), compile_once(Randomness.of)
 
 
 def train(
@@ -101,7 +100,8 @@ def train(
     check_optimizer(optimizer)
     key = _state.typed_key(key)
     check_fit(model, data, procedure)
-    chunk = functools.partial(_chunk, (model, optimizer, data, procedure), key)
+    basis = find_basis(data.train) if could_pay(model, data.train, procedure.batch_size) else None
+    chunk = functools.partial(_chunk, model, optimizer, data, procedure, _randomness(key), basis)
     logs = []
 
     def outcome(state: Any) -> Trained[Model]:
@@ -124,7 +124,7 @@ def train(
             collapsed=bool(constant[-1]) and not diverged,
         )
 
-    state = initial = eqx.filter_jit(start)(model, optimizer)
+    state = initial = _start(model, optimizer)
     try:
         with progress_bar(steps, "step", progress) as bar:
             for state, clock, log in chunks(chunk, initial, Clock(), steps, procedure.eval_every):  # noqa: B007

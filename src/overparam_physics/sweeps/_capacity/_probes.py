@@ -21,7 +21,7 @@ from ...data import Dataset, Split
 from ...models import partition
 from ...models._parameters import is_shaped, outline
 from ...models._predict import apply
-from ...training._chunks import jit_with
+from ...training._compile import compile_probe
 from ...training._objective import Procedure, predict
 from .._job import Layout, Run, run_at
 from ._packing import stack
@@ -33,14 +33,12 @@ _COUNTS = 128  # steps of a run at which the optimiser is tried, to see its sche
 # No gradient shows decay and noise, a tiny one Adam's epsilon, and a large one clipping.
 _GRADIENT_SIZES = 0, 1e-7, 1, 1e3
 
-_compile_quickly = jit_with(xla_backend_optimization_level=0)
-
 
 def _pattern(shape: tuple[int, ...]) -> np.ndarray:
     return np.sin(np.arange(math.prod(shape)) * 2.4 + 1).reshape(shape).astype(np.float32)
 
 
-@_compile_quickly
+@compile_probe
 def _run_model(build: Pinned, width: int, settings: Run, inputs: Any) -> tuple[Any, Array, Array]:
     """A model off its start, its outputs in training mode, and the sizes of its initial arrays."""
     params, rest = partition(build.value(width, key=jr.key(0), **dict(settings)))
@@ -88,7 +86,7 @@ def describe_model(build: Pinned, axes: tuple[str, ...], layout: Layout) -> dict
     return entries
 
 
-@_compile_quickly
+@compile_probe
 def _run_optimizer(program: Program, model: Any, replicas: Replica, counts: Array) -> Array:
     """The size of each update, from a fresh state whose step counters are set to each count."""
     params = partition(model)[0]
@@ -149,7 +147,7 @@ def _describe_optimizers(study: Study, layout: Layout) -> dict[str, Any]:
     return entries
 
 
-@_compile_quickly
+@compile_probe
 def _run_scores(procedure: Procedure, outputs: Array, targets: Array) -> Array:
     return jnp.stack([procedure.scores(size * outputs, targets) for size in (0.01, 1, 100)], axis=1)
 

@@ -17,11 +17,13 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray, PyTree, UInt32
 from ..._checks import is_key
 from ..._identity import Pinned
 from ..._precision import full_precision
-from ...data import Dataset
+from ...data import Dataset, Split
 from ...models import MLP, DeepONet
-from ...training._chunks import CAPACITY, compile_chunk
-from ...training._core import Clock, Evaluations, State, advance, start
-from ...training._objective import Procedure, predict
+from ...training._chunks import CAPACITY
+from ...training._compile import compile_loop, compile_once
+from ...training._core import Clock, Evaluations, Randomness, State, advance, start
+from ...training._objective import Procedure
+from ...training._subspace import Basis
 from .._job import Run
 
 STREAMS = ("init", "data", "noise", "order", "optimizer")
@@ -97,66 +99,95 @@ def _reseeded(state: PyTree, seed: UInt32[ArrayLike, ""]) -> PyTree:
     return jax.tree.map_with_path(fold, state)
 
 
-def _baseline(data: Dataset, procedure: Procedure, model: Any) -> Float[Array, " split"]:
+def _baseline(
+    data: Dataset, procedure: Procedure, outputs: tuple[int, ...]
+) -> Float[Array, " split"]:
     """The loss of predicting the mean training label, or the frequencies of the classes."""
     labels, samples = data.train.targets, (0, 1) if data.train.aligned else 0
     if data.classes:
         constant = jnp.log(jax.nn.one_hot(labels, data.classes).mean(samples) + 1e-12)
     else:
         constant = labels.mean(samples)
-    losses = []
-    for split in data.splits.values():
-        shape = eqx.filter_eval_shape(predict, model, split).shape
-        if shape[1 + split.aligned :] != constant.shape:  # only the user's loss can read these
-            return jnp.full(len(data.splits), jnp.nan)
-        losses.append(procedure.scores(jnp.broadcast_to(constant, shape), split.targets)[0])
-    return jnp.stack(losses)
+    if outputs != constant.shape:  # only the user's loss can read these
+        return jnp.full(len(data.splits), jnp.nan)
+
+    def loss(split: Split) -> Array:
+        shape = *split.targets.shape[: 1 + split.aligned], *outputs
+        return procedure.scores(jnp.broadcast_to(constant, shape), split.targets)[0]
+
+    return jnp.stack([loss(split) for split in data.splits.values()])
 
 
-def begin_one(program: Program, data: Dataset, replica: Replica) -> tuple[State, Any, Array]:
-    """A run's first state, its initial model and its baseline."""
+class Draws(NamedTuple):
+    """What a run draws that is the same at every width, and so compiles once for all."""
+
+    labels: list[Array]  # of each split, with their noise
+    randomness: Randomness
+
+
+def _labels(data: Dataset) -> list[Array]:
+    return [split.targets for split in data.splits.values()]
+
+
+def draw_one(data: Dataset, replica: Replica) -> Draws:
+    key = stream_key("order", replica.seeds["order"])
+    return Draws(_labels(noisy(data, replica)), Randomness.of(key))
+
+
+def begin_one(program: Program, replica: Replica) -> tuple[State, Any]:
+    """A run's first state, and its initial model."""
     with full_precision():
         model = program.model(replica)
         state = start(model, program.transformation(model, replica))
-        state = state._replace(optimizer=_reseeded(state.optimizer, replica.seeds["optimizer"]))
-        return state, model, _baseline(noisy(data, replica), program.procedure, model)
+    return state._replace(optimizer=_reseeded(state.optimizer, replica.seeds["optimizer"])), model
 
 
 def advance_one(
     program: Program,
     data: Dataset,
+    basis: Basis | None,
     replica: Replica,
-    state: State,
-    clock: Clock,
-    until: ArrayLike,
-    last: ArrayLike,
+    draws: Draws,
+    *progress: Any,
 ) -> tuple[State, Clock, Evaluations]:
+    """`progress` is the state, the clock and the two steps that `advance` takes."""
     with full_precision():
         # Built again for the frozen parts and the optimiser; XLA drops what neither uses.
-        model, key = program.model(replica), stream_key("order", replica.seeds["order"])
-        optimizer, data = program.transformation(model, replica), noisy(data, replica)
-        run = model, optimizer, data, program.procedure, state, clock
-        return advance(*run, until=until, last=last, capacity=CAPACITY, key=key)
+        model = program.model(replica)
+        optimizer = program.transformation(model, replica)
+    data = eqx.tree_at(_labels, data, draws.labels)
+    run = model, optimizer, data, program.procedure, draws.randomness, basis
+    return advance(*run, *progress, capacity=CAPACITY)  # pyright: ignore[reportCallIssue]
 
 
 # `axis` is 0 where each replica has its own data, and None where they share it.
 
 
-@eqx.filter_jit
-def begin(program: Program, data: Dataset, axis: int | None, replicas: Replica) -> Any:
-    return eqx.filter_vmap(functools.partial(begin_one, program), in_axes=(axis, 0))(data, replicas)
-
-
-@compile_chunk
-def chunk(
-    program: Program,
+@compile_once
+def draw(
+    procedure: Procedure,
+    outputs: tuple[int, ...],
     data: Dataset,
     axis: int | None,
     replicas: Replica,
-    states: State,
-    clock: Clock,
-    until: Array,
-    last: Array,
-) -> Any:
-    one = functools.partial(advance_one, program, clock=clock, until=until, last=last)
-    return jax.vmap(one, in_axes=(axis, 0, 0), out_axes=(0, None, 0))(data, replicas, states)
+) -> tuple[Draws, Float[Array, "replica split"]]:
+    """The draws, and the baselines for a model whose outputs have this shape for each label."""
+
+    def one(data: Dataset, replica: Replica) -> tuple[Draws, Array]:
+        draws = draw_one(data, replica)
+        with full_precision():
+            return draws, _baseline(eqx.tree_at(_labels, data, draws.labels), procedure, outputs)
+
+    return jax.vmap(one, in_axes=(axis, 0))(data, replicas)
+
+
+@compile_once
+def begin(program: Program, replicas: Replica) -> tuple[State, Any]:
+    return eqx.filter_vmap(functools.partial(begin_one, program))(replicas)
+
+
+@compile_loop
+def chunk(program: Program, axis: int | None, *arguments: Any) -> Any:
+    """`advance_one` for all replicas, which share the clock."""
+    axes = axis, axis, 0, 0, 0, None, None, None
+    return jax.vmap(functools.partial(advance_one, program), axes, (0, None, 0))(*arguments)

@@ -10,10 +10,11 @@ from ...data import Dataset
 from ...models import count_parameters, partition
 from ...training._core import Clock
 from ...training._objective import check_fit, predict
+from ...training._subspace import could_pay
 from .. import _memory
 from .._traces import can_batch, working_memory
 from .._workers import local_slots
-from ._program import Program, Replica, advance_one, begin_one
+from ._program import Program, Replica, advance_one, begin_one, draw_one
 
 
 class Size(NamedTuple):
@@ -21,17 +22,19 @@ class Size(NamedTuple):
     state: int  # bytes
     memory: int  # bytes
     work: int  # about the multiply-adds in a step's forward pass
+    outputs: tuple[int, ...]  # the shape of a prediction for one label
     can_batch: bool
+    wants_basis: bool
 
     def most_replicas(self) -> int:
         """Batching pays while a step is mostly overhead, which on a GPU it nearly always is."""
         slots = local_slots()
         if slots[0].platform != "cpu":
             useful = 256
-        elif self.parameters > 12_000 or not self.can_batch:
-            useful = 1
+        elif self.parameters > 50_000 or self.work > 1.6e6 or not self.can_batch:
+            useful = 1  # side by side they would fall out of the cache
         else:
-            useful = 8 if self.work < 4e5 else 4
+            useful = 16 if self.work < 2e5 else 8
         return min(useful, _memory.device_memory() // (len(slots) * self.memory))
 
 
@@ -50,8 +53,9 @@ def _traced_size(program: Program, structure: Any, outlines: tuple[Any, ...]) ->
     check_fit(model, data, program.procedure)
     if not (parameters := count_parameters(model)):
         raise ValueError("model has no floating-point arrays to train")
-    state = eqx.filter_eval_shape(begin_one, program, data, replica)[0]
-    trace = eqx.filter_make_jaxpr(advance_one)(program, data, replica, state, Clock(), 1, 1)[0]
+    state = eqx.filter_eval_shape(begin_one, program, replica)[0]
+    run = program, data, None, replica, jax.eval_shape(draw_one, data, replica)
+    trace = eqx.filter_make_jaxpr(advance_one)(*run, state, Clock(), 1, 1)[0]
     batch = program.procedure.batch_size or len(data.train)
 
     def residuals(model: Any, data: Dataset) -> Any:
@@ -63,5 +67,11 @@ def _traced_size(program: Program, structure: Any, outlines: tuple[Any, ...]) ->
     memory = 5 * _memory.nbytes(state) + 2 * _memory.nbytes(data) + working_memory(trace.jaxpr)
     memory += _memory.nbytes(eqx.filter_eval_shape(residuals, model, data))
     return Size(
-        parameters, _memory.nbytes(state), memory, parameters * batch, can_batch(trace.jaxpr)
+        parameters=parameters,
+        state=_memory.nbytes(state),
+        memory=memory,
+        work=parameters * batch,
+        outputs=eqx.filter_eval_shape(predict, model, data.train).shape[1 + data.train.aligned :],
+        can_batch=can_batch(trace.jaxpr),
+        wants_basis=could_pay(model, data.train, program.procedure.batch_size),
     )

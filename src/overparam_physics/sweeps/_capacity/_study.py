@@ -15,6 +15,7 @@ import numpy as np
 from ..._identity import Pinned
 from ...data import Dataset
 from ...training._objective import Procedure
+from ...training._subspace import Basis, find_basis
 from .._job import Run
 from .._memory import nbytes
 from ._program import STREAMS, Program, Replica, stream_key
@@ -34,6 +35,7 @@ class Source:
 
     data: Dataset | Callable[..., Dataset]
     _drawn: dict[tuple[int, int], Dataset] = field(default_factory=dict)
+    _bases: dict[tuple[Any, int | None], Basis | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if isinstance(self.data, Dataset):  # on the host, taking rows compiles nothing
@@ -68,6 +70,12 @@ class Source:
             key = stream_key("data", np.uint32(seed))
             rows = np.asarray(jr.permutation(key, len(self.data.train)))[:n_train]
         return eqx.tree_at(lambda data: data.train, self.data, self.data.train.take(rows))
+
+    def basis(self, run: Run) -> Basis | None:
+        key = dict(run)["n_train"], seed_of(run, "data") if self.differs_by_run(run) else None
+        if key not in self._bases:
+            self._bases[key] = find_basis(self.of(run).train)
+        return self._bases[key]
 
 
 @dataclass(frozen=True)

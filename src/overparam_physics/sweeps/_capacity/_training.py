@@ -1,5 +1,6 @@
 """Training the runs of one task, from their start or from saved states."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -8,32 +9,51 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
+from ...data import Dataset
 from ...models import count_parameters
 from ...training._chunks import chunks
 from ...training._core import Clock, Evaluations, State
+from ...training._subspace import Basis
 from .._grid import padded
-from .._job import Arrays, Record, Task, Tick
+from .._job import Arrays, Record, Run, Task, Tick
 from . import _packing
-from ._program import begin, chunk
-from ._study import Study
+from ._program import begin, chunk, draw
+from ._size import size_of
+from ._study import Source, Study
 
 
 def _row(tree: PyTree, row: int) -> PyTree:
     return jax.tree.map(lambda x: x[row] if eqx.is_array(x) else x, tree)
 
 
+def _inputs(
+    source: Source, runs: tuple[Run, ...], wants_basis: bool
+) -> tuple[Dataset, Basis | None, int | None]:
+    """The runs' data and its basis, and the axis along which they differ by run, if they do."""
+    if not source.differs_by_run(runs[0]):
+        return source.of(runs[0]), source.basis(runs[0]) if wants_basis else None, None
+    bases = [source.basis(run) if wants_basis else None for run in runs]
+    are_alike = len({np.shape(basis) for basis in bases}) == 1  # pyright: ignore[reportArgumentType]
+    data = _packing.stack([source.of(run) for run in runs])
+    return data, _packing.stack(bases) if are_alike else None, 0
+
+
 class Batch:
     """Runs that train side by side under one compiled program."""
 
     def __init__(self, study: Study, task: Task, saved: list[Record]) -> None:
-        runs, source = padded(task), study.source
-        axis = 0 if source.differs_by_run(runs[0]) else None
-        data = _packing.stack([source.of(run) for run in runs]) if axis == 0 else source.of(runs[0])
-        replicas = _packing.stack([study.replica(run) for run in runs])
-        data, replicas = jax.device_put((data, replicas), jax.config.values["jax_default_device"])
+        runs = padded(task)
         self._task, self._program = task, study.program(runs[0])
-        self._arguments = self._program, data, axis, replicas
-        self._states, self._initial, baselines = begin(*self._arguments)
+        size = size_of(self._program, study.source.of(runs[0]), study.replica(runs[0]))
+        data, basis, axis = _inputs(study.source, runs, size.wants_basis)
+        replicas = _packing.stack([study.replica(run) for run in runs])
+        device = jax.config.values["jax_default_device"]
+        data, basis, replicas = jax.device_put((data, basis, replicas), device)
+        # With the study's procedure, so that batch sizes share these two compilations.
+        draws, baselines = draw(study.procedure, size.outputs, data, axis, replicas)
+        unbatched = dataclasses.replace(self._program, procedure=study.procedure)
+        self._states, self._initial = begin(unbatched, replicas)
+        self._arguments = self._program, axis, data, basis, replicas, draws
         self.baselines = np.asarray(baselines)
         self.n_parameters = count_parameters(self._initial) // len(runs)
         self.clock: Any = Clock()
