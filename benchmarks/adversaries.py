@@ -1,7 +1,8 @@
 """GAN ensembles and the regime map beside diffrax, and branching beside NumPy.
 
-Prints millions of particle-steps a second, the seconds of the first call, and what each method
-found. Arguments choose parts: `python benchmarks/adversaries.py gan regimes branching`.
+Prints millions of particle-steps a second, the speed-up with its range, the seconds of the first
+call, and what each method found. Arguments choose parts:
+`python benchmarks/adversaries.py gan regimes branching`.
 """
 
 import sys
@@ -113,10 +114,8 @@ def regime_map(size, steps=4000, dt=0.1):
         {"ours": ours, "diffrax Euler without": by_diffrax(diffrax.Euler())},
     )
     fine = ours(dt / 10, steps * 10)
-    print(
-        "agrees with a tenth of the step:",
-        {k: f"{np.mean(v == fine):.1%}" for k, v in maps.items()},
-    )
+    shares = {name: f"{np.mean(found == fine):.1%}" for name, found in maps.items()}
+    print("agrees with a tenth of the step:", shares)
 
 
 def regimes():
@@ -172,5 +171,15 @@ def branching():
     population(2000, 1000)
 
 
-for part in sys.argv[1:] or ("gan", "regimes", "branching"):
-    {"gan": gan, "regimes": regimes, "branching": branching}[part]()
+PARTS = {"gan": gan, "regimes": regimes, "branching": branching}
+
+
+def main(*names):
+    if unknown := set(names) - PARTS.keys():
+        raise SystemExit(f"the parts are {list(PARTS)}, got {sorted(unknown)}")
+    for name in names or PARTS:
+        PARTS[name]()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -7,22 +7,17 @@ method at the loosest tolerance whose worst error is no more than ours, or than 
 """
 
 import math
-import time
+from functools import partial
 
 import jax
 import jax.random as jr
 import numpy as np
+from _race import alternate, ratio, timed
 from scipy.integrate import solve_ivp
 
 import overparam_physics as op
 
 KEY, CHECKED = jr.key(0), 60
-
-
-def timed(function, *args, **kwargs):
-    began = time.perf_counter()
-    result = jax.block_until_ready(function(*args, **kwargs))
-    return result, time.perf_counter() - began
 
 
 def pendulum(coefficients, t, **settings):
@@ -68,7 +63,7 @@ def diffusion_reaction(coefficients, points, **settings):
 def compare(reference, space, each, sizes):
     """`each` is the number of labels from one solve."""
     generate = getattr(op.data, reference.__name__)
-    data, first_call = timed(generate, 1000, 200, key=KEY)
+    first_call, data = timed(partial(generate, 1000, 200, key=KEY))
     print(f"\n{reference.__name__}: the first call, for 1,200 labels, takes {first_call:.2f} s")
 
     solves = min(CHECKED, 1000 // each)
@@ -84,22 +79,32 @@ def compare(reference, space, each, sizes):
         return np.concatenate([reference(*problem, **settings) for problem in problems])
 
     exact = scipy("DOP853", 1e-13)
-    error, rivals = np.abs(labels - exact).max(), []
+    error, calls = np.abs(labels - exact).max(), {}
     for method in ("RK45", "DOP853", "LSODA"):
         for tolerance in 10.0 ** np.arange(-5, -12, -0.5):
-            found, seconds = timed(scipy, method, tolerance)
-            if (worst := np.abs(found - exact).max()) <= max(error, 1e-7):
-                rivals.append((len(found) / seconds, method, worst))
-                print(f"  solve_ivp {method}: {rivals[-1][0]:,.0f} labels/s, error {worst:.0e}")
+            if np.abs(scipy(method, tolerance) - exact).max() <= max(error, 1e-7):
+                calls[method] = partial(scipy, method, tolerance)
                 break
-    for size in sizes:
-        rate = (size + 200) / timed(generate, size, 200, key=KEY)[1]
+    ours = {size + 200: partial(generate, size, 200, key=KEY) for size in sizes}
+    seconds, results = alternate(calls | ours, rounds=2)
+    theirs = {method: seconds[method][1:] / len(labels) for method in calls}
+    fastest = min(theirs.values(), key=np.median)
+    for method, a_label in theirs.items():
+        worst = np.abs(results[method] - exact).max()
+        print(f"  solve_ivp {method}: {1 / np.median(a_label):,.0f} labels/s, error {worst:.0e}")
+    for count in ours:
+        a_label = seconds[count][1:] / count
         print(
-            f"  ours, {size + 200:,} labels: {rate:,.0f} labels/s, error {error:.0e}; "
-            f"{rate / max(rivals)[0]:.0f}× the fastest, {rate / rivals[0][0]:.0f}× RK45"
+            f"  ours, {count:,} labels: {1 / np.median(a_label):,.0f} labels/s, error {error:.0e}; "
+            f"{ratio(fastest, a_label)} the fastest, {ratio(theirs['RK45'], a_label)} RK45"
         )
 
 
-compare(pendulum, op.data.Chebyshev(), 1, [1000, 200_000])
-compare(antiderivative, op.data.GaussianRandomField(), 1, [1000, 200_000])
-compare(diffusion_reaction, op.data.GaussianRandomField(), 100, [1000, 100_000])
+def main():
+    compare(pendulum, op.data.Chebyshev(), 1, [1000, 100_000])
+    compare(antiderivative, op.data.GaussianRandomField(), 1, [1000, 100_000])
+    compare(diffusion_reaction, op.data.GaussianRandomField(), 100, [1000, 100_000])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,7 +1,7 @@
 """Euler–Maruyama on two Gaussian wells, beside blackjax's SGLD and diffrax.
 
-Prints millions of particle-steps a second, and the seconds of the first call. Needs blackjax.
-Arguments choose dimensions: `python benchmarks/langevin.py 2`.
+Prints millions of particle-steps a second, the speed-up with its range, and the seconds of the
+first call. Needs blackjax. Arguments choose dimensions: `python benchmarks/langevin.py 2`.
 """
 
 import functools
@@ -48,9 +48,8 @@ def compare(dim, paths, steps):
             diffrax.ControlTerm(lambda *_: noise, diffrax.UnsafeBrownianPath((dim,), key)),
         )
         options = {"adjoint": diffrax.ForwardMode(), "max_steps": None}
-        return diffrax.diffeqsolve(terms, diffrax.Euler(), 0, DT * steps, DT, start, **options).ys[
-            0
-        ]
+        ends = diffrax.diffeqsolve(terms, diffrax.Euler(), 0, DT * steps, DT, start, **options).ys
+        return ends[0]
 
     def peer(ensemble):
         return functools.partial(jax.jit(ensemble), KEY)
@@ -60,7 +59,7 @@ def compare(dim, paths, steps):
         return lambda: op.dynamics.langevin(potential, start, key=KEY, **settings).final
 
     finals = race(
-        f"{dim} | {paths} | {steps}",
+        f"{dim} dimensions, {paths:,} paths, {steps:,} steps",
         paths * steps,
         {
             "blackjax": peer(by_blackjax),
@@ -70,13 +69,18 @@ def compare(dim, paths, steps):
             "plain": ours(potential),
             "wells": ours(op.landscapes.GaussianWells(centers, widths, widths**-2)),
         },
-        repeats=1 if dim * paths > 10**7 else 2,
+        rounds=2 if dim * paths > 10**7 else 3,
     )
     if paths > 1:  # all four must have done the same work
         spreads = [np.mean(np.square(final)) for final in finals.values()]
         np.testing.assert_allclose(spreads, spreads[0], rtol=0.05)
 
 
-for dim in map(int, sys.argv[1:] or SIZES):
-    for paths, steps in SIZES[dim]:
-        compare(dim, paths, steps)
+def main(*dims):
+    for dim in map(int, dims or SIZES):
+        for paths, steps in SIZES[dim]:
+            compare(dim, paths, steps)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

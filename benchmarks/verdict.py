@@ -4,6 +4,7 @@ python benchmarks/verdict.py [curves in each case]
 """
 
 import sys
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -12,7 +13,6 @@ import xarray as xr
 import overparam_physics as op
 
 rng = np.random.default_rng(1)
-TRIALS = int(sys.argv[1]) if len(sys.argv) > 1 else 500
 SEEDS, POINTS, CENTER = (3, 5, 8, 16), (7, 16), 0.47
 
 # Log errors. A flat stretch is the hard case: any wiggle in it is noise.
@@ -56,29 +56,32 @@ def table(title, cell):
         print(f"| {name} | " + " | ".join(cell(noise, seeds) for seeds in SEEDS) + " |", flush=True)
 
 
-def false_peaks(noise, seeds):
+def false_peaks(trials, noise, seeds):
     cases = product(NO_PEAK.values(), POINTS)
-    rates = [share(peaks(shape, noise, points, seeds, TRIALS)) for shape, points in cases]
+    rates = [share(peaks(shape, noise, points, seeds, trials)) for shape, points in cases]
     return f"{np.mean(rates):.1%} / {max(rates):.1%}"
 
 
-covered = []
-
-
-def power(noise, seeds):
+def power(trials, covered, noise, seeds):
     rates = []
     for height in (2, 4):
 
         def shape(x, height=height):
             return np.log(height) * np.exp(-(((x - CENTER) / 0.17) ** 2))
 
-        found = peaks(shape, noise, 9, seeds, TRIALS // 2)
+        found = peaks(shape, noise, 9, seeds, trials)
         places = [peak.n_parameters for peak in found if peak.n_parameters]
         covered.extend(p.low <= 10 ** (2 + 4 * CENTER) <= p.high for p in places)
         rates.append(f"{share(found):.0%}")
     return " / ".join(rates)
 
 
-table("False peaks: mean / worst shape", false_peaks)
-table("Power: peak of 2× / 4×", power)
-print(f"\nThe interval holds the true place of {np.mean(covered):.1%} of the peaks found.")
+def main(trials=500):
+    covered = []
+    table("False peaks: mean / worst shape", partial(false_peaks, trials))
+    table("Power: peak of 2× / 4×", partial(power, trials // 2, covered))
+    print(f"\nThe interval holds the true place of {np.mean(covered):.1%} of the peaks found.")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
