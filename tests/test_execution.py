@@ -1,5 +1,3 @@
-import types
-
 import jax
 import jax.numpy as jnp
 import jax.random as jr
@@ -26,7 +24,7 @@ def line():
 @pytest.mark.parametrize("compute", [passage, line])
 def test_an_accelerators_batches_give_the_same_result(compute, monkeypatch):
     expected = compute()
-    monkeypatch.setattr(_execution, "current_device", lambda: types.SimpleNamespace(platform="gpu"))
+    monkeypatch.setattr(_execution, "platform", lambda: "gpu")
     np.testing.assert_allclose(compute(), expected, rtol=1e-5)
 
 

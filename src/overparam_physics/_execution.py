@@ -9,7 +9,7 @@ import equinox as eqx
 import jax
 
 from ._precision import full_precision
-from ._threads import cores, with_caller_config
+from ._threads import cores, platform, with_caller_config
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -26,15 +26,9 @@ def compiled(function: Callable[P, T]) -> Callable[P, T]:
     return eqx.filter_jit(precise)
 
 
-def current_device() -> Any:
-    """Where a computation that starts now will run."""
-    chosen = jax.config.values["jax_default_device"]
-    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
-
-
 def on_cpu() -> bool:
     """A core wants batches that fit its cache; an accelerator, batches that fill it."""
-    return current_device().platform == "cpu"
+    return platform() == "cpu"
 
 
 def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:

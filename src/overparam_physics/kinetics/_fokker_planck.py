@@ -109,7 +109,8 @@ class FokkerPlanck:
         """The density at each of `times`, from `density` at time zero.
 
         `density` is an array over the grid, or a function of a point; it is normalised. The
-        implicit Euler `steps`, shared evenly among the intervals, err by about `1 / steps`.
+        implicit Euler `steps` are shared evenly among the intervals; a density errs by about one
+        over the number of steps that lead to it.
         """
         density = self._evaluate("density", density) if callable(density) else density
         now = np.asarray(density, float)

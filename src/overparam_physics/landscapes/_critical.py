@@ -130,8 +130,9 @@ def _minima(
     found = eqx.filter_vmap(lambda start: _minimum(potential, start, max_steps))(starts)
     vectors = rows(found.position)
     newton_step = jnp.sqrt(2 * found.offset / found.eigenvalues[:, 0])  # at most
-    sizes = jax.vmap(largest)(jnp.hstack([vectors, rows(starts)]))
-    return found, vectors, 10 * newton_step + 100 * jnp.finfo(vectors.dtype).eps * sizes
+    eps, size = jnp.finfo(vectors.dtype).eps, jax.vmap(largest)
+    rounding = jnp.sqrt(eps) * size(vectors) + 100 * eps * size(rows(starts))
+    return found, vectors, 10 * newton_step + rounding
 
 
 def find_minima(

@@ -11,10 +11,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int32
 
 from .. import _state
-from .._execution import current_device
 from .._precision import full_precision
 from ..landscapes import GaussianWells
 from ._general import sweep
+from ._workers import local_slots
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -62,7 +62,7 @@ def rehearsal() -> Iterator[None]:
 
     It has a worker's settings, so the workers find what it has traced and compiled.
     """
-    with jax.default_device(current_device()), full_precision():
+    with jax.default_device(local_slots()[0]), full_precision():
         yield
 
 
