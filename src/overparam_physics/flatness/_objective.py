@@ -65,8 +65,9 @@ def at_once(parameters: int, on_a_core: int = 4) -> int:
 
 def in_blocks(function: Callable[[Any], T], items: Array, most: int) -> T:
     """A function of a few items at once, applied to many without holding all their work."""
-    blocks = -(-len(items) // most)
-    size = -(-len(items) // blocks)
+    most = min(most, len(items))
+    size = min(range(most, most // 2, -1), key=lambda size: -len(items) % size)
+    blocks = -(-len(items) // size)
     # The last item fills the last block, so that there is one shape to compile.
     padding = [(0, blocks * size - len(items))] + [(0, 0)] * (items.ndim - 1)
     padded = jnp.pad(items, padding, "edge").reshape(blocks, size, *items.shape[1:])
