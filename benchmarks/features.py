@@ -58,7 +58,13 @@ def dataset(n=730, points=None):
 
 
 def network(width=23):
-    return op.models.DeepONet(width=width, key=KEY)
+    """With weights from NumPy, so that preparing a row compiles nothing."""
+
+    def weights(leaf):
+        return jax.device_put(RNG.normal(0, sum(leaf.shape, 1) ** -0.5, leaf.shape).astype("f"))
+
+    outline = eqx.filter_eval_shape(op.models.DeepONet, width=width, key=KEY)
+    return jax.tree.map(lambda leaf: leaf if callable(leaf) else weights(leaf), outline)
 
 
 def own_model(width, *, key):
@@ -73,7 +79,7 @@ def train(data, steps, batch_size=32, optimizer=ADAM, model=None):
 
 
 def capacity(data=None, **settings):
-    settings = {"widths": [9, 23], "steps": 2300} | QUIET | settings
+    settings = {"widths": 23} | QUIET | settings
     return partial(op.capacity_sweep, data or dataset(), **settings)
 
 
@@ -224,7 +230,7 @@ FEATURES = {
         op.data.from_arrays, samples(n), 0.2, standardize=True, key=KEY)),
 
     "train, batch 32": ("steps", 2300, lambda n: train(dataset(), n)),
-    "train, full batch": ("samples", 730, lambda n: train(dataset(n), 190, None)),
+    "train, full batch": ("samples", 730, lambda n: train(dataset(n), 130, None)),
     "train, aligned": ("points", 37, lambda n: train(dataset(points=n), 1300)),
     "train, Langevin": ("steps", 1300, lambda n: train(
         dataset(), n, optimizer=op.optimizers.langevin(1e-3, 1e-6, key=KEY))),
@@ -237,7 +243,8 @@ FEATURES = {
         op.models.RandomFeatures(100, n, key=KEY))),
     "capacity_sweep, widths": ("widths", 3, lambda n: capacity(
         widths=2 * np.linspace(2, 31, n, dtype=int) + n % 2, steps=1300)),  # none in common
-    "capacity_sweep, one seed": ("steps", 2300, lambda n: capacity(seeds=1, steps=n)),
+    "capacity_sweep, one seed": ("steps", 2300, lambda n: capacity(
+        widths=[9, 23], seeds=1, steps=n)),
     "capacity_sweep, own model": ("steps", 1300, own_sweep),
     "capacity_sweep, aligned": ("points", 37, lambda n: capacity(dataset(points=n), steps=730)),
     "store, resume": ("runs", 13, resume),
@@ -299,7 +306,7 @@ FEATURES = {
     "flatness.loss_line": ("parameters", 7300, shape(flatness.loss_line, key=KEY)),
     "flatness.loss_plane": ("parameters", 7300, shape(flatness.loss_plane, key=KEY)),
     "flatness.barrier": ("parameters", 7300, shape(lambda loss, model: flatness.barrier(
-        loss, model, eqx.tree_at(lambda m: m.bias, model, np.ones(()))))),
+        loss, model, eqx.tree_at(lambda m: m.bias, model, np.float32(1))))),
     "flatness.replace_one_stability": ("steps", 37, lambda n: partial(
         flatness.replace_one_stability, network(), ADAM, dataset(), steps=n, batch_size=32,
         key=KEY)),
