@@ -24,7 +24,10 @@ class Standardized(Dataset):
     target_scale: Float[np.ndarray, "*outputs"] = eqx.field(kw_only=True)
 
     def scale_inputs(self, inputs: Any) -> Inputs:
-        """New `inputs`, a row for each sample, in the units that a model was trained on."""
+        """New `inputs`, a row for each sample, in the units that a model was trained on.
+
+        Columns are matched by position.
+        """
         inputs = as_inputs("new", inputs)
         found = jax.tree.map(lambda array: array.shape[1:], inputs)
         if found != (expected := jax.tree.map(np.shape, self.input_mean)):
