@@ -12,13 +12,14 @@ from ..dynamics import Orbit, Paths, Populations
 from ..optimizers._predator_prey import Force, PredatorForce
 from ._axes import axes_or_new, literal
 from ._landscapes import landscape, require_variables
+from ._runs import cell_edges
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.animation import FuncAnimation
     from matplotlib.axes import Axes
 
-_COLORS = {"prey": "C2", "predator": "C3"}
+_COLORS = {"prey": "#e69f00", "predator": "black"}  # distinct on blue, and to colour-blind eyes
 
 
 def force(
@@ -29,18 +30,19 @@ def force(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The push against distance, up to `limit`, beside the predator's speed: figure 4."""
-    reach = float(force.reach) if isinstance(force, PredatorForce) else 0
+    shaped = isinstance(force, PredatorForce)
+    reach, plateau = (float(force.reach), float(force.plateau)) if shaped else (0, 0)
     end = _checks.number("limit", (1.5 * reach or 1) if limit is None else limit, positive=True)
     distances = np.linspace(0, end, 600)[1:]
     sizes = np.asarray(_grid.on_grid(lambda d: force(d[0]), (distances,)))
     ax = axes_or_new(ax)
     ax.plot(distances, sizes, label="force $V(d)$")
-    if isinstance(force, PredatorForce):
-        ax.axhline(float(force.plateau), linestyle=":", color="0.4", label="plateau $A$")
+    if shaped:
+        ax.axhline(plateau, linestyle=":", color="0.4", label="plateau $A$")
         ax.axvline(reach, linestyle="-.", color="0.4", linewidth=1, label="reach $l$")
     if speed is not None:
         ax.axhline(speed, linestyle="--", color=_COLORS["predator"], label="predator's speed")
-    top = 5 * np.median(sizes) or None  # the core diverges
+    top = 5 * max(np.median(sizes), plateau, speed or 0) or None  # the core diverges
     ax.set(xlabel="distance $d$", ylabel="speed", xlim=(0, end), ylim=(0, top))
     ax.legend()
     return ax
@@ -59,6 +61,7 @@ def orbit(result: Orbit, *, ax: "Axes | None" = None) -> "Axes":
         ax.plot(at.real, at.imag, "o", color=color, label=f"{name}, radius {abs(at):.3g}")
     ax.set_title(rf"distance {result.distance:.3g}, $\varphi$ = {np.degrees(result.angle):.1f}°")
     ax.set(xlabel="$x_1$ from the centre", ylabel="$x_2$ from the centre", aspect="equal")
+    ax.set_ylim(-1.1 * abs(prey), 1.5 * abs(prey))  # room for the legend
     ax.legend(loc="upper center", fontsize="small")
     return ax
 
@@ -72,7 +75,8 @@ def _tracks(
     ax, drawn = landscape(potential, bounds, arrows=False, ax=ax), []
     for (name, color), tracks in zip(_COLORS.items(), kept, strict=True):
         track = np.asarray(tracks)[path]
-        (line,) = ax.plot(*track.T, "-o", markevery=[-1], color=color, linewidth=1, label=name)
+        width = 2.5 if name == "prey" else 1  # or the predator's track would hide the prey's
+        (line,) = ax.plot(*track.T, "-o", markevery=[-1], color=color, linewidth=width, label=name)
         drawn.append((track, line))
     ax.legend(loc="upper left")
     return ax, drawn
@@ -147,10 +151,7 @@ def regimes(result: "xr.Dataset", *, ax: "Axes | None" = None) -> "Axes":
     for i, (letter, dim) in enumerate(zip("xy", regime.dims, strict=False)):
         values = regime[dim].values.astype(float)
         geometric = len(values) > 2 and values[0] > 0 and np.ptp(np.diff(np.log(values))) < 1e-4
-        spaced = np.pad(np.log(values) if geometric else values, 1, "reflect", reflect_type="odd")
-        middles = (spaced[1:] + spaced[:-1]) / 2
-        edges[i] = np.exp(middles) if geometric else middles
-        scale = "log" if geometric else "linear"
+        edges[i], scale = cell_edges(values, log=geometric), "log" if geometric else "linear"
         ax.set(**{f"{letter}label": literal(dim).replace("_", " "), f"{letter}scale": scale})
     cells = np.atleast_2d(regime.values.T)
     ax.pcolormesh(*edges, cells, cmap=ListedColormap(colors), vmin=-0.5, vmax=3.5)
@@ -174,7 +175,7 @@ def populations(result: Populations, *, ax: "Axes | None" = None) -> "Axes":
         lines[0].set_label(name)
     if stopped.any():
         label = f"stopped: {tally(np.asarray(result.status)[stopped])}"
-        ax.plot(stops[stopped].repeat(2), counts[stopped, -1].ravel(), "kx", label=label)
+        ax.plot(stops[stopped].repeat(2), counts[stopped, -1].ravel(), "C3x", label=label)
     ax.set(xlabel="time", ylabel="particles", ylim=(0, None))
     ax.legend()
     return ax

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 
 from .. import _grid, _state
+from .._execution import compiled
 from ..landscapes import GaussianWells
 from ._axes import axes_or_new
 
@@ -21,14 +21,12 @@ def require_variables(result: "xr.Dataset", names: list[str], maker: str) -> Non
         raise ValueError(f"result must come from {maker}, with the variables {names}")
 
 
-def _box(potential: _state.Potential, bounds: "_grid.Bounds | None") -> np.ndarray:
+def _box(potential: _state.Potential, bounds: "_grid.Bounds | None") -> Float[np.ndarray, "dim 2"]:
     if bounds is None:
         if not isinstance(potential, GaussianWells):
             raise ValueError("give bounds, a pair (low, high) for each axis")
-        centers, margins = (
-            np.asarray(potential.centers),
-            2.5 * np.asarray(potential.widths)[:, None],
-        )
+        centers = np.asarray(potential.centers)
+        margins = 2.5 * np.asarray(potential.widths)[:, None]
         bounds = np.stack([(centers - margins).min(0), (centers + margins).max(0)], 1).tolist()
     rows = _grid.limits(bounds, max_dim=2)  # pyright: ignore[reportArgumentType]
     if not (np.isfinite(rows).all() and np.ptp(rows, axis=1).all()):
@@ -44,6 +42,8 @@ def landscape(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A potential in one or two dimensions, with the direction of descent: figure 1."""
+    from matplotlib import colormaps
+
     rows = _box(potential, bounds)
     potential = _grid.of_point("potential", potential, len(rows))
     ax, axes = axes_or_new(ax), _grid.centres(rows, (256,) * len(rows))
@@ -56,7 +56,7 @@ def landscape(
     heights = values.compressed()
     levels = np.quantile(heights, np.linspace(0, 1, 17) ** 2)
     levels = np.unique(np.append(levels, heights.max() + 1e-6 * (np.ptp(heights) or 1)))
-    colors = _colormap("Blues_r")(np.linspace(0.15, 1, len(levels) - 1))
+    colors = colormaps["Blues_r"](np.linspace(0.15, 1, len(levels) - 1))
     filled = ax.contourf(*axes, values.T, levels=levels, colors=colors)
     ax.figure.colorbar(filled, ax=ax, label="potential $f$", format="%.2g")
     if arrows:
@@ -70,21 +70,15 @@ def landscape(
     return ax
 
 
-@eqx.filter_jit
-def _slopes(potential: _state.Potential, points: Any) -> Any:
-    return jax.vmap(jax.grad(potential))(jnp.asarray(points))
+@compiled
+def _slopes(potential: _state.Potential, points: Float[Array, "n 2"]) -> Float[Array, "n 2"]:
+    return jax.vmap(jax.grad(potential))(points)
 
 
-def _colormap(name: str) -> Any:
-    import matplotlib
-
-    return matplotlib.colormaps[name]
-
-
-def _band(ax: "Axes", result: "xr.Dataset", x: str, name: str, style: str, **line: Any) -> None:
-    (drawn,) = ax.plot(result[x], result[name], style, markersize=4, **line)
-    low, high = result[f"{name}_low"], result[f"{name}_high"]
-    ax.fill_between(result[x], low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
+def _band(ax: "Axes", result: "xr.Dataset", name: str, style: str, **line: Any) -> None:
+    x, low, high = result["temperature"], result[f"{name}_low"], result[f"{name}_high"]
+    (drawn,) = ax.plot(x, result[name], style, markersize=4, **line)
+    ax.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
 
 
 def capture(result: "xr.Dataset", *, of_captured: bool = False, ax: "Axes | None" = None) -> "Axes":
@@ -94,20 +88,14 @@ def capture(result: "xr.Dataset", *, of_captured: bool = False, ax: "Axes | None
     """
     require_variables(result, ["share", "uncaptured"], "sweeps.temperature_sweep")
     ax, result = axes_or_new(ax), result.sortby("temperature")
+    name = "share_of_captured" if of_captured else "share"
     for well in result["well"].values:
         own = result.sel(well=well)
         label = f"well {well}, radius {float(own['radius']):g}"
-        _band(
-            ax,
-            own,
-            "temperature",
-            "share_of_captured" if of_captured else "share",
-            "o-",
-            label=label,
-        )
+        _band(ax, own, name, "o-", label=label)
     diverged = int(result["diverged"].sum())
     label = f"uncaptured ({diverged} diverged)" if diverged else "uncaptured"
-    _band(ax, result, "temperature", "uncaptured", "--", color="0.4", label=label)
+    _band(ax, result, "uncaptured", "--", color="0.4", label=label)
     ax.set(xlabel="temperature", ylabel=f"share of {'captured ' * of_captured}paths")
     ax.legend()
     return ax
@@ -115,9 +103,11 @@ def capture(result: "xr.Dataset", *, of_captured: bool = False, ax: "Axes | None
 
 def occupancy(result: "xr.Dataset", *, ax: "Axes | None" = None) -> "Axes":
     """The share of paths inside any well against the iteration, by temperature: figure 3."""
+    from matplotlib import colormaps
+
     require_variables(result, ["inside"], "sweeps.temperature_sweep")
     ax, inside = axes_or_new(ax), result["inside"].sum("well", skipna=False).sortby("temperature")
-    colors = _colormap("plasma")(np.linspace(0, 0.85, len(inside)))
+    colors = colormaps["plasma"](np.linspace(0, 0.85, len(inside)))
     for curve, color in zip(inside, colors, strict=True):
         ax.plot(curve["step"], curve, color=color, label=f"{float(curve['temperature']):.3g}")
     ax.set(xlabel="iteration", ylabel="share of paths inside a well", ylim=(-0.02, 1.02))

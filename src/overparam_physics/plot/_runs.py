@@ -97,26 +97,25 @@ def note_flags(ax: "Axes", result: "xr.Dataset") -> None:
         ax.set_title(text, loc="right", fontsize="small", color="0.35")
 
 
+def cell_edges(centres: Float[np.ndarray, " n"], *, log: bool) -> Float[np.ndarray, " n+1"]:
+    """Halfway between neighbours, on a linear or a log axis."""
+    at = np.log(centres) if log else np.asarray(centres, float)
+    padded = np.pad(at, 1, "reflect", reflect_type="odd") if len(at) > 1 else at + np.arange(-1, 2)
+    edges = (padded[1:] + padded[:-1]) / 2
+    return np.exp(edges) if log else edges
+
+
 def heat_map(ax: "Axes", x: np.ndarray, y: np.ndarray, values: np.ndarray, label: str) -> None:
     """Cells around (x, y), with x on a log axis; diverged cells are red and missing ones blank."""
     import matplotlib
 
     x, values = x[np.isfinite(x)], values[:, np.isfinite(x)]  # a store's grid may have gaps
-
-    def edges(centres: np.ndarray) -> np.ndarray:
-        gaps = np.diff(centres) if len(centres) > 1 else np.ones(1)
-        return np.r_[
-            centres[0] - gaps[0] / 2,
-            centres[:-1] + np.diff(centres) / 2,
-            centres[-1] + gaps[-1] / 2,
-        ]
-
     finite = values[np.isfinite(values) & (values > 0)]
     low, high = (finite.min(), finite.max()) if finite.size else (0.1, 1)
     colors = matplotlib.colormaps["viridis"].with_extremes(over="red")
     mesh = ax.pcolormesh(
-        np.exp(edges(np.log(x))),
-        edges(y),
+        cell_edges(x, log=True),
+        cell_edges(y, log=False),
         np.clip(values, low, 2 * high),
         norm="log",
         vmin=low,
