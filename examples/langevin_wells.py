@@ -1,6 +1,6 @@
-"""Paper 2's figures 1–3, and two controls that ask why the wide well gains with temperature.
+"""Paper 2's figures 1–3, and controls that ask why the wide well gains with temperature.
 
-Writes langevin-wells.png to the current folder.
+Writes paper2_figure1.png, paper2_figure2.png and paper2_figure3.png to the current folder.
 """
 
 import matplotlib.pyplot as plt
@@ -8,47 +8,65 @@ import numpy as np
 
 import overparam_physics as op
 
-PATHS = 4000
+WIDE, NARROW, ORIGIN = 0, 1, [0, 0]
 wells = op.landscapes.annealing_wells()
-equal = op.landscapes.GaussianWells(wells.centers, wells.widths[1], wells.depths[1])
+equal = op.landscapes.GaussianWells(wells.centers, wells.widths[NARROW], wells.depths[NARROW])
 
 
-def anneal(potential, start, temperatures):
+def anneal(potential, start, temperatures, dt=1.0):
     return op.sweeps.temperature_sweep(
         potential,
         start,
         temperatures=temperatures,
         schedule=op.dynamics.annealing,
-        dt=1.0,
+        dt=dt,
         steps=2000,
-        n_paths=PATHS,
+        n_paths=4000,
         progress=False,
     )
 
 
-temperatures = np.linspace(0, 0.8, 15)
-paper, control = anneal(wells, [0, 0], temperatures), anneal(equal, [0, 0], temperatures)
-escape = anneal(wells, wells.centers[1], temperatures)
-hot = anneal(wells, [0, 0], np.linspace(0, 3, 5))
-
-
-def row(title, result, name, **where):
-    picked = result.isel(temperature=[0, 1, 7, 14], **where)
-    parts = picked[name].values, picked[f"{name}_low"].values, picked[f"{name}_high"].values
-    cells = [f"{v:.3f} ({low:.3f}–{high:.3f})" for v, low, high in zip(*parts, strict=True)]
+def row(title, result, name, temperatures):
+    picked = result.sel(temperature=temperatures)
+    parts = (picked[name + end].values for end in ("", "_low", "_high"))
+    cells = [f"{v:.3f} [{low:.3f}, {high:.3f}]" for v, low, high in zip(*parts, strict=True)]
     print(f"| {title} | {' | '.join(cells)} |")
 
 
-print("| T |", " | ".join(f"{t:.3g}" for t in temperatures[[0, 1, 7, 14]]), "|")
-row("Captured paths in the wide well", paper, "share_of_captured", well=0)
-row("The same well, made as narrow as the other", control, "share_of_captured", well=0)
-row("Started in the narrow well, ended in the wide", escape, "inside", well=0, step=-1)
-row("Never captured", paper, "uncaptured")
-print("Inside a well at step 2000:", hot["inside"].isel(step=-1).sum("well").to_series().to_dict())
+# Figure 1: the landscape, and its gradient field with the start.
+figure, axes = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
+view = [(-14, 9)] * 2
+op.plot.landscape(wells, view, arrows=False, ax=axes[0]).set_title("$f = -L$")
+op.plot.landscape(wells, view, ax=axes[1]).set_title(r"direction of $\nabla L$, and the start")
+axes[1].plot(*ORIGIN, "ro")
+figure.savefig("paper2_figure1.png", dpi=80)
 
-figure, axes = plt.subplots(2, 2, figsize=(10, 7.5), layout="constrained")
-op.plot.landscape(wells, ax=axes[0, 0]).set_title("Figure 1")
-op.plot.capture(paper, of_captured=True, ax=axes[0, 1]).set_title("Figure 2")
-op.plot.occupancy(hot, ax=axes[1, 0]).set_title("Figure 3")
-op.plot.capture(control, of_captured=True, ax=axes[1, 1]).set_title("Control: equal wells")
-figure.savefig("langevin-wells.png", dpi=80)
+# Figure 2: which well captures the paths.
+temperatures = np.linspace(0, 0.8, 15)
+paper, control = anneal(wells, ORIGIN, temperatures), anneal(equal, ORIGIN, temperatures)
+figure, axes = plt.subplots(1, 2, figsize=(11, 4), layout="constrained", sharey=True)
+op.plot.capture(paper, of_captured=True, ax=axes[0]).set_title("the paper's wells")
+op.plot.capture(control, of_captured=True, ax=axes[1]).set_title("control: equal wells")
+figure.savefig("paper2_figure2.png", dpi=80)
+
+shown = temperatures[[0, 1, 7, 14]]
+print("| T |", " | ".join(f"{t:.3g}" for t in shown), "|")
+for title, result in {
+    "Captured paths in the wide well": paper,
+    "The same, with a step of 0.1": anneal(wells, ORIGIN, shown, dt=0.1),
+    "The same, with that well made equal to the narrow one": control,
+}.items():
+    row(title, result.sel(well=WIDE), "share_of_captured", shown)
+escape = anneal(wells, wells.centers[NARROW], shown).sel(well=WIDE, step=2000)
+row("Started in the narrow well, ended in the wide", escape, "inside", shown)
+row("Never captured", paper, "uncaptured", shown)
+
+# Figure 3: how many paths are inside a well.
+temperatures = np.linspace(0, 3, 5)
+hot = anneal(wells, ORIGIN, temperatures)
+op.plot.occupancy(hot).figure.savefig("paper2_figure3.png", dpi=80)
+inside = hot["inside"].sel(step=2000).sum("well").values
+margins = 1.96 * np.sqrt(inside * (1 - inside) / hot.attrs["n_paths"])
+print("| T |", " | ".join(f"{t:g}" for t in temperatures), "|")
+cells = [f"{share:.3f} ± {margin:.3f}" for share, margin in zip(inside, margins, strict=True)]
+print("| Inside a well at step 2,000 |", " | ".join(cells), "|")

@@ -1,6 +1,7 @@
-"""Paper 2's figures 4–6, the regimes of the chase, and a search for its critical angle.
+"""Paper 2's figures 4–6 and its video, and the limiting orbit beside a simulated one.
 
-Writes predator-prey.png, regimes.png and chase.gif to the current folder.
+Writes paper2_figure4.png, paper2_figure5.png, paper2_figure6.png and chase.gif to the current
+folder.
 """
 
 import jax
@@ -12,48 +13,37 @@ import overparam_physics as op
 wells, force = op.landscapes.chase_wells(), op.optimizers.PredatorForce.paper()
 prey, predator, wide = [0.5, 0], [0, 2], wells.centers[1]
 model = {"force": force, "speed": 0.15}
-
 print(op.dynamics.check_constants(wells, **model, dt=0.1))
+
+# Figure 4: the force.
+op.plot.force(**model).figure.savefig("paper2_figure4.png", dpi=75)
+
+# Figure 5: the limiting orbit.
 orbit = op.dynamics.limiting_orbit(wells, wide, **model)
+op.plot.orbit(orbit).figure.savefig("paper2_figure5.png", dpi=75)
+
+# Figure 6: the chase, with both wells enlarged.
 paths = op.dynamics.chase(wells, prey, predator, **model, dt=0.1, steps=1500, every=2)
-print(orbit)
+late = op.dynamics.chase(wells, prey, predator, **model, dt=0.1, steps=10_000).final
+late = op.dynamics.chase(wells, *late, **model, dt=0.1, steps=60, every=1, per_path=True)
+whole = [(-9.5, 2.5)] * 2
+figure, axes = plt.subplots(1, 3, figsize=(14, 3.8), layout="constrained")
+op.plot.chase(paths, wells, whole, ax=axes[0]).set_title("up to time 150")
+op.plot.chase(paths, wells, [(-1.5, 1.5)] * 2, ax=axes[1]).set_title("out of the narrow well")
+op.plot.chase(late, wells, [(-8, -6)] * 2, ax=axes[2]).set_title("in the wide well, at time 1,000")
+figure.savefig("paper2_figure6.png", dpi=80)
+op.plot.animate_chase(paths, wells, whole, frames=50).save("chase.gif", dpi=60)
 
-view = (-9.5, 2.5), (-9.5, 2.5)
-figure, axes = plt.subplots(1, 3, figsize=(13, 4), layout="constrained", width_ratios=[1, 1, 1.2])
-op.plot.force(**model, ax=axes[0])
-op.plot.orbit(orbit, ax=axes[1])
-op.plot.chase(paths, wells, view, ax=axes[2])
-figure.savefig("predator-prey.png", dpi=75)
-op.plot.animate_chase(paths, wells, view, frames=50).save("chase.gif", dpi=60)
-
-
-def regimes(grid, steps, dt=0.1, **changes):
-    settings = model | changes | {"dt": dt, "steps": steps, "progress": False}
-    return op.sweeps.regime_map(wells, prey, predator, grid, **settings)
-
-
-figure, axes = plt.subplots(1, 2, figsize=(10, 4.4), layout="constrained")
-constants = {"screening": np.geomspace(1, 100, 48), "speed": np.geomspace(0.01, 0.5, 48)}
-op.plot.regimes(regimes(constants, 30_000), ax=axes[0])
-starts = {"predator_x": np.linspace(-3, 3, 48), "predator_y": np.linspace(-3, 3, 48)}
-op.plot.regimes(regimes(starts, 4000), ax=axes[1])
-figure.savefig("regimes.png", dpi=75)
-angles = regimes({"predator_angle": np.arange(360)}, 4000)["regime"]
-print(f"{int((angles == 1).sum())} of 360 start angles end in the wide well")
-
-# The orbit's angle shrinks with the predator's speed, so a critical angle is a critical speed.
-speeds = np.geomspace(0.002, 0.25, 48)
-print("| Step | Angles tried | Linearly stable | Chase stays in the wide well |")
-for dt in (0.1, 0.15, 0.2, 0.3):
-    orbits = jax.vmap(
-        lambda speed, dt=dt: op.dynamics.limiting_orbit(
-            wells, wide, force=force, speed=speed, dt=dt
-        )
-    )(speeds)
-    reached = regimes({"speed": speeds}, round(20_000 / dt), dt)["regime"].values == 1
-    degrees = np.degrees(orbits.angle)
-    spans = [
-        f"{degrees[ok].min():.1f}°–{degrees[ok].max():.1f}° ({ok.sum()})" if ok.any() else "none"
-        for ok in (np.asarray(orbits.exists), np.asarray(orbits.stable), reached)
-    ]
-    print(f"| {dt} | {' | '.join(spans)} |")
+# The paper's relations have |∇L| = V on the orbit; force balance has |∇L| = V cos φ.
+print("| | Prey's radius | Predator's radius | Distance | Slope over force |")
+balance = orbit.prey_radius, orbit.predator_radius, orbit.distance, np.cos(orbit.angle)
+print("| Force balance |", " | ".join(f"{v:.4f}" for v in balance), "|")
+for dt in (0.1, 0.01):
+    paths = op.dynamics.chase(
+        wells, prey, predator, **model, dt=dt, steps=round(1000 / dt), every=round(1 / dt)
+    )
+    x, y = (track[0, -200:] for track in paths.trajectory)
+    sizes = np.linalg.norm([x - wide, y - wide, x - y, jax.vmap(jax.grad(wells))(x)], axis=-1)
+    sizes[3] /= force(sizes[2])
+    cells = [f"{size.mean():.4f} ± {np.ptp(size) / 2:.4f}" for size in sizes]
+    print(f"| Simulated, step {dt} |", " | ".join(cells), "|")

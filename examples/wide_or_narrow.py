@@ -1,7 +1,8 @@
-"""Does an adversary select the wide optimum? Sections 3.2 and 4 of paper 2, measured.
+"""Does an adversary select the wide optimum? Sections 3 and 4 of paper 2, measured.
 
 On a circle, the data are a tight cluster at −2 and a broad one at +2, so the discriminator's
 likelihood has a narrow peak and a wide one. Writes populations.png to the current folder.
+Each ± is the half-width of a 95% interval.
 """
 
 import jax.numpy as jnp
@@ -37,7 +38,25 @@ def quantiles(count, mean, deviation):
 
 
 def estimate(samples):
-    return float(np.mean(samples)), float(stats.sem(samples))
+    return float(np.mean(samples)), float(stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples))
+
+
+def example_1(temperature):
+    """V = xy from (0, 1), which without noise is x = sin t, y = cos t."""
+    settings = {"dt": 0.01, "steps": 5000, "n_paths": 4000, "key": jr.key(0)}
+    x, y = dynamics.gan(jnp.multiply, 0, 1, temperature=temperature, **settings).final
+    error = np.hypot(x.mean() - np.sin(50), y.mean() - np.cos(50))
+    square, margin = estimate(x**2 + y**2)
+    print(
+        f"θ = {temperature}, t = 50: x² + y² = {square:.4f} ± {margin:.4f}; mean off by {error:.2g}"
+    )
+
+
+def value_function(tight):
+    data = np.concatenate([quantiles(tight, -2, 0.05), quantiles(40, 2, 0.7)])
+    return dynamics.GANValue.by_quadrature(
+        discriminator, log_density, data, bounds=CIRCLE, cells=64
+    )
 
 
 def langevin(value, temperature):
@@ -57,6 +76,11 @@ def heated(value, likelihood):
 
 def gan(value, key):
     """One pair mixes slowly, so average over times 300 to 1000."""
+
+    def observe(state):
+        wide, kl = is_wide(state[0]), value.kl(*state)
+        return wide, value.likelihood(state[0]), kl * wide, kl * ~wide
+
     start_key, key = jr.split(key)
     paths = dynamics.gan(
         value,
@@ -67,10 +91,16 @@ def gan(value, key):
         n_paths=PAIRS,
         key=key,
         per_path=True,
-        observe=lambda state: (is_wide(state[0]), value.likelihood(state[0])),
+        observe=observe,
         burn_in=15_000,
     )
-    return map(estimate, paths.average)
+    wide, likelihood, *divergences = paths.average
+    for side, kl, time in zip(("wide", "narrow"), divergences, (wide, 1 - wide), strict=True):
+        mean = kl.sum() / time.sum()
+        print(
+            f"KL on the {side} side: {mean:.2f} ± {estimate(kl - mean * time)[1] / time.mean():.2f}"
+        )
+    return estimate(wide), estimate(likelihood)
 
 
 def population(value, rates, capacity, key):
@@ -94,13 +124,19 @@ def population(value, rates, capacity, key):
     return estimate([run.observed[0][0, run.times >= 50].mean() for run in runs]), runs[0]
 
 
+example_1(0)
+example_1(0.1)
+
+value = value_function(30)
+print("| Distance | KL | V₂ |")
+for distance in (0.0, 0.25, 0.5, 1.0, 2.0):
+    print(
+        f"| {distance} | {value.kl(0.0, distance):.1f} | {value.interaction(0.0, distance):.3f} |"
+    )
+
 print("| Tight cluster | Langevin | Heated Langevin | GAN | Population | With branching |")
 for tight in (30, 20):
-    data = np.concatenate([quantiles(tight, -2, 0.05), quantiles(40, 2, 0.7)])
-    value = dynamics.GANValue.by_quadrature(
-        discriminator, log_density, data, bounds=CIRCLE, cells=64
-    )
-    keys = jr.split(jr.key(tight), 3)
+    value, keys = value_function(tight), jr.split(jr.key(tight), 3)
     pair, (likelihood, error) = gan(value, keys[0])
     hot, temperature = heated(value, likelihood)
     fixed, _ = population(value, dynamics.Rates(0, 0, 0, 0), POPULATION, keys[1])

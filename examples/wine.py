@@ -1,7 +1,7 @@
 """Paper 2's Table 1: does predator–prey training cure an overfitted regression on Wine?
 
 Needs scikit-learn (the `examples` extra). Every setting is chosen by cross-validation within the
-training set of its split.
+training set of its split. Each ± is the half-width of a 95% interval over the splits.
 """
 
 import jax
@@ -40,7 +40,7 @@ def descend(optimizer, gram, moment):
 
 
 def candidates(features, targets, used, direction):
-    """For each method, the weights that each of its settings gives on the `used` rows."""
+    """For each method, the weights fitted to the `used` rows, by setting and then by time."""
     rows = features.T * used / used.sum()
     gram, moment = rows @ features, rows @ targets
 
@@ -55,19 +55,18 @@ def candidates(features, targets, used, direction):
     n = 1 + INPUTS.shape[1]  # the constant and the linear features come first
     linear = descend(optax.sgd(RATE), gram[:n, :n], moment[:n])
     plain = descend(optax.sgd(RATE), gram, moment)
+    untuned = chased(op.optimizers.PredatorForce.paper(), 0.15)
     tuned = jax.vmap(lambda w, d: chased(*op.dynamics.constants_for(width=w, depth=d)))(
         WIDTHS, DEPTHS
     )
     return {
-        "linear": jnp.pad(linear[-1:], ((0, 0), (0, len(gram) - n))),
-        "quadratic": plain[-1:],
-        "predator–prey, section 5.3's constants": chased(op.optimizers.PredatorForce.paper(), 0.15)[
-            -1:
-        ],
-        "predator–prey, tuned": tuned[:, -1],
-        "predator–prey, tuned and tail-averaged": tuned[:, tuned.shape[1] // 2 :].mean(1),
-        "early stopping": plain,
-        "ridge": jax.lax.map(ridge, PENALTIES),
+        "linear": jnp.pad(linear, ((0, 0), (0, len(gram) - n)))[None],
+        "quadratic": plain[None],
+        "predator–prey": tuned,
+        "predator–prey, tail-averaged": tuned[:, tuned.shape[1] // 2 :].mean(1, keepdims=True),
+        "predator–prey, section 5.3's constants": untuned[None],
+        "early stopping": plain[:, None],
+        "ridge": jax.lax.map(ridge, PENALTIES)[:, None],
     }
 
 
@@ -80,11 +79,15 @@ def evaluate(key, features, targets, test_features, test_targets):
     fits = jax.lax.map(lambda out: candidates(features, targets, ~out, direction), held_out)
     scores = {}
     for method, weights in fits.items():
-        errors = ((weights @ features.T - targets) ** 2 * held_out[:, None]).sum((0, 2))
+        errors = ((weights[:, :, -1] @ features.T - targets) ** 2 * held_out[:, None]).sum((0, 2))
         chosen = weights[-1, jnp.nanargmin(errors)]
-        predictions, fit = test_features @ chosen, jnp.mean((features @ chosen - targets) ** 2)
-        right = jnp.clip(jnp.round(predictions), 0, 2) == test_targets
-        scores[method] = jnp.array([jnp.mean((predictions - test_targets) ** 2), right.mean(), fit])
+        predictions, fit = (
+            chosen @ test_features.T,
+            jnp.mean((features @ chosen[-1] - targets) ** 2),
+        )
+        right = jnp.clip(jnp.round(predictions[-1]), 0, 2) == test_targets
+        test = jnp.mean((predictions - test_targets) ** 2, axis=1)
+        scores[method] = jnp.array([test[-1], 100 * right.mean(), fit, test[-1] - test.min()])
     return scores
 
 
@@ -97,18 +100,32 @@ def one_split(key, scaling, split):
     return evaluate(jr.fold_in(key, split), train, targets, test, test_targets)
 
 
+def interval(values, digits=4, overlap=0.0):
+    """Splits share their data, for which Nadeau and Bengio add `overlap` = n_test / n_train."""
+    margin = stats.t.ppf(0.975, SPLITS - 1) * np.sqrt(1 / SPLITS + overlap) * values.std(ddof=1)
+    return f"{values.mean():.{digits}f} ± {margin:.{digits}f}"
+
+
 result = op.sweep(one_split, {"scaling": list(SCALERS), "split": range(SPLITS)}, progress=False)
 result = result.squeeze("seed").drop_vars("finished")
-# Splits share their data, so Nadeau and Bengio's term n_test / n_train widens the interval.
-spread = stats.t.ppf(0.975, SPLITS - 1) * np.sqrt([1 / SPLITS, 1 / SPLITS + 1 / 4])
 for scaling in SCALERS:
-    print(f"| {scaling} | Train | Test | Accuracy | Test − quadratic | 95% | Corrected |")
-    baseline = result["quadratic"].sel(scaling=scaling).values[:, 0]
-    for method, scores in result.sel(scaling=scaling).items():
-        error, accuracy, fit = scores.values.T
-        plain, corrected = spread * np.std(error - baseline, ddof=1)
-        print(
-            f"| {method} | {fit.mean():.4f} | {error.mean():.4f} ± {stats.sem(error):.4f} "
-            f"| {accuracy.mean():.1%} "
-            f"| {np.mean(error - baseline):+.4f} | ±{plain:.4f} | ±{corrected:.4f} |"
+    scores = {method: v.values.T for method, v in result.sel(scaling=scaling).items()}
+    print(f"Table 1, with {scaling} inputs\n| | MSE loss | Accuracy, % |")
+    for method in ("linear", "quadratic", "predator–prey"):
+        print(f"| {method} | {interval(scores[method][0], 3)} | {interval(scores[method][1], 1)} |")
+
+    print(
+        "| | Train | Test − quadratic | Corrected | Splits won | Rise from the least test error |"
+    )
+    for method, (error, _, fit, rise) in scores.items():
+        change = error - scores["quadratic"][0]
+        cells = (
+            interval(change),
+            interval(change, overlap=1 / 4),
+            (change < 0).sum(),
+            interval(rise),
         )
+        print(f"| {method} | {fit.mean():.4f}", *cells, sep=" | ", end=" |\n")
+    gains = scores["quadratic"][0] - scores["predator–prey"][0]
+    print(f"Predator–prey's largest gain on any split: {gains.max():.3f}")
+    print(f"The quadratic model's deviation between splits: {scores['quadratic'][0].std():.3f}\n")
