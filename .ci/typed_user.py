@@ -31,6 +31,7 @@ def data_sets() -> None:
     op.data.diffusion_reaction(100, 100, key=key)
     x = np.random.default_rng(0).normal(size=(50, 3))
     table = op.data.from_arrays((x, x.sum(1)), test=0.2, standardize=True, key=key)
+    print(table.scale_inputs(x), table.unscale_targets(table.test.targets).mean())
     u, t = pendulum.with_label_noise(0.1, key=key).train.inputs
     print(u.shape, t.shape, len(table.train), table.test.targets.mean())
 
