@@ -17,6 +17,7 @@ from jaxtyping import Array
 from .. import _checks
 from .._identity import Pinned, describe_whole
 from .._precision import full_precision
+from .._threads import platform
 from . import _memory
 from ._engine import run_job
 from ._grid import batches, check_axis, check_seeds, padded, replica_count
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _HOLD_SECONDS = 0.5  # how long a finished run may wait for the rest of its task
-_MAX_REPLICAS = 64
-_BATCH_BYTES = 2**20  # of working arrays: larger runs gain nothing from sharing a batch
+# Runs, and bytes of working arrays, past which a larger batch gains nothing.
+_CPU_BATCH, _GPU_BATCH = (64, 2**20), (4096, 2**28)
 _key = jax.jit(jr.key)
 
 
@@ -92,7 +93,8 @@ class _FunctionJob:
         _memory.check_result(self.layout.size, size)
         footprint = working_memory(jaxpr.jaxpr)
         _memory.check_run(f"the run {dict(run)}", footprint)
-        most = min(_BATCH_BYTES // max(footprint, 1), _MAX_REPLICAS)
+        most_runs, most_bytes = _CPU_BATCH if platform() == "cpu" else _GPU_BATCH
+        most = min(most_bytes // max(footprint, 1), most_runs)
         return footprint, most if can_batch(jaxpr.jaxpr) else 1
 
     def plan(self, pending: dict[Run, int]) -> list[Task]:

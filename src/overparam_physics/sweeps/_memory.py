@@ -6,6 +6,8 @@ import jax
 import psutil
 from jaxtyping import PyTree
 
+from .._threads import platform
+
 _BOOKKEEPING = 1500  # bytes that Python needs for each run of a grid
 
 
@@ -15,7 +17,7 @@ def readable(size: float) -> str:
 
 def device_memory() -> int:
     """Bytes that a sweep may use on one device. Not what is free now, so that plans repeat."""
-    limit = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
+    limit = (jax.local_devices(backend=platform())[0].memory_stats() or {}).get("bytes_limit")
     return int(0.8 * (limit or psutil.virtual_memory().total))
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 
+from ..._threads import platform
 from ...data import Dataset
 from ...models import count_parameters, partition
 from ...training._core import Clock
@@ -28,14 +29,14 @@ class Size(NamedTuple):
 
     def most_replicas(self) -> int:
         """Batching pays while a step is mostly overhead, which on a GPU it nearly always is."""
-        slots = local_slots()
-        if slots[0].platform != "cpu":
+        if platform() != "cpu":
             useful = 256
         elif self.parameters > 50_000 or self.work > 1.6e6 or not self.can_batch:
             useful = 1  # side by side they would fall out of the cache
         else:
             useful = 16 if self.work < 2e5 else 8
-        return min(useful, _memory.device_memory() // (len(slots) * self.memory))
+        sharing = len(local_slots()) if platform() == "cpu" else 2
+        return min(useful, _memory.device_memory() // (sharing * self.memory))
 
 
 def size_of(program: Program, data: Dataset, replica: Replica) -> Size:
