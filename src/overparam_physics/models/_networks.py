@@ -60,9 +60,9 @@ class MLP(eqx.Module):
 
     def __call__(self, x: Float[Array, "..."]) -> Float[Array, "*outputs"]:
         """One sample."""
-        return self.on_columns(jnp.ravel(x))
+        return self._on_columns(jnp.ravel(x))
 
-    def on_columns(
+    def _on_columns(
         self, x: Float[Array, "inputs *batch"], product: Product = jnp.matmul
     ) -> Float[Array, "*outputs_and_batch"]:
         """Samples along the last axis, which vectorises far better for narrow layers."""
@@ -145,15 +145,15 @@ class DeepONet(eqx.Module):
         basis = call(self.trunk, jnp.atleast_1d(t), key=keys[1])
         return self._by_output(call(self.branch, u, key=keys[0]), basis) @ basis + self.bias
 
-    def on_columns(
+    def _on_columns(
         self,
         u: Float[Array, "sensors batch"],
         t: Float[Array, "coordinates batch"],
         product: Product = jnp.matmul,
     ) -> Float[Array, "*outputs batch"]:
         """Samples along the last axis; for perceptrons as branch and trunk."""
-        basis = self.trunk.on_columns(t, product)
-        terms = self._by_output(self.branch.on_columns(u, product), basis) * basis
+        basis = self.trunk._on_columns(t, product)
+        terms = self._by_output(self.branch._on_columns(u, product), basis) * basis
         # As a product, since XLA's sum over a leading axis is several times slower on the CPU.
         return jnp.ones(len(basis), terms.dtype) @ terms + self.bias[..., None]
 

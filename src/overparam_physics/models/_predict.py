@@ -58,7 +58,7 @@ def apply(
             over_points = jax.vmap(one, in_axes=(None, None, 0))
             outputs = jax.vmap(over_points, in_axes=(None, 0, None))(key, *inputs)
         elif _takes_columns(model, inputs):
-            outputs = model.on_columns(*(x.T for x in inputs), product).T
+            outputs = model._on_columns(*(x.T for x in inputs), product).T
         else:
             outputs = jax.vmap(one)(jr.split(key, len(split)), *inputs)
     return outputs[..., 0] if outputs.shape == (*split.targets.shape, 1) else outputs

@@ -22,10 +22,12 @@ _EVALUATION_BLOCK = 8192  # samples whose activations are held at once
 
 
 def mean_squared_error(predictions: Array, targets: Array) -> Float[Array, ""]:
+    """The default loss for real targets."""
     return jnp.mean((predictions - targets) ** 2)
 
 
 def cross_entropy(logits: Array, labels: Array) -> Float[Array, ""]:
+    """The default loss for classes: the mean of −log softmax(logits)[label]."""
     return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean()
 
 
