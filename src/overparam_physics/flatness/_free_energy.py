@@ -13,7 +13,7 @@ from .._execution import compiled
 from .._status import show
 from . import _chains
 from ._estimate import Estimate, mean_of
-from ._objective import Loss, Objective, finite, objective
+from ._objective import Loss, Objective, at_once, finite, in_blocks, objective
 from ._spectrum import quadrature, signs, tridiagonal
 
 _COUPLINGS = 8
@@ -104,7 +104,8 @@ def _harmonic(
             rows = jnp.where(numbers[:, None] == 0, gradient, signs(key, numbers, center))
             return tridiagonal(multiply, rows, steps)
 
-        diagonals, links = problem.in_blocks(run, jnp.arange(probes + 1))
+        # On a core, these long recurrences run a quarter faster one at a time.
+        diagonals, links = in_blocks(run, jnp.arange(probes + 1), at_once(size, on_a_core=1))
 
         def after(steps: int) -> tuple[Estimate, Array]:
             nodes, weights = quadrature(diagonals[:, :steps], links[:, :steps])
