@@ -163,7 +163,7 @@ def adversaries() -> None:
 def minimum(model: op.models.DeepONet) -> None:
     loss = flatness.training_loss(pendulum)
     top = flatness.hessian_eigenvalues(loss, model, 2, key=key)
-    dt = 1 / (float(top.values[0]) + 1)
+    dt = 1 / (top.values[0] + 1)
     print(top.residuals.max(), flatness.hessian_trace(loss, model, key=key).stderr)
     flatness.harmonic_free_energy(loss, model, temperature=1e-6, confinement=1, key=key)
     flatness.learning_coefficient(loss, model, temperature=1e-6, confinement=1, dt=dt, key=key)

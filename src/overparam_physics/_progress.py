@@ -1,11 +1,14 @@
 """What drivers that loop on the host show while they run, and leave when they are stopped."""
 
+import warnings
 from typing import Any
 
 
 def progress_bar(total: float, unit: str, show: bool, done: float = 0) -> Any:
     """A bar for a terminal or a notebook."""
-    from tqdm.auto import tqdm
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")  # then the bar is text
+        from tqdm.auto import tqdm
 
     layout = "{l_bar}{bar}| {n:.0f}/{total:.0f} {unit}s [{elapsed}<{remaining}{postfix}]"
     return tqdm(

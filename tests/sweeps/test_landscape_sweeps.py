@@ -25,6 +25,7 @@ def regimes(grid, **changes):
 
 def test_figures_2_and_3(tmp_path):
     result = capture(store=tmp_path)
+    assert op.load(tmp_path).equals(result)
     np.testing.assert_allclose(result["share_of_captured"][:2, 0], [0, 0.31], atol=0.045)
     np.testing.assert_allclose(result["inside"][[0, 2], -1].sum("well"), [1, 0.485], atol=0.05)
     np.testing.assert_allclose(result["share"].sum("well") + result["uncaptured"], 1)
@@ -67,13 +68,22 @@ def test_the_three_regimes_and_their_map():
         op.plot.regimes(result)
 
 
-def test_the_start_matters():
-    result = regimes({"predator_angle": np.arange(360)}, steps=4000)
+def test_a_store_of_several_seeds_loads_them_all(tmp_path):
+    results = [capture(store=tmp_path, seed=seed) for seed in (0, 1)]
+    shares = op.load(tmp_path)["share"]
+    assert all(shares.sel(seed=seed).equals(results[seed]["share"]) for seed in (0, 1))
+    assert not np.array_equal(*shares)
+
+
+def test_the_start_matters(tmp_path):
+    result = regimes({"predator_angle": np.arange(360)}, steps=4000, store=tmp_path)
+    assert op.load(tmp_path).equals(result)
     assert (result["regime"] == 1).sum() == pytest.approx(110, abs=1)
     assert op.plot.regimes(result).get_xlabel() == "predator angle"
 
 
 def test_figures_4_to_6_and_the_animation(tmp_path):
+    assert op.plot.force(FORCE, limit=5).get_ylim()[1] > 0.3
     distances, sizes = op.plot.force(**MODEL).lines[0].get_data()
     np.testing.assert_allclose(sizes, FORCE(distances), rtol=1e-4)
     orbit = op.dynamics.limiting_orbit(WELLS, [-7, -7], **MODEL)

@@ -53,7 +53,7 @@ class Effect:
     cases: tuple[Case, ...] = ()
     note: str = ""
 
-    def lines(self, unit: str) -> list[str]:
+    def _lines(self, unit: str) -> list[str]:
         return [
             f"{case.n_parameters:,} parameters: ×{case.ratio} "
             f"from {case.before:,} to {case.after:,} {unit}"
@@ -99,8 +99,8 @@ class Curve:
             "peak": [self.peak],
             "second descent": [self.second_descent],
             "second peak": [self.second_peak],
-            "more data hurts": hurts.lines("samples") if hurts else [],
-            "epoch-wise": self.epochwise.lines("steps") if self.epochwise else [],
+            "more data hurts": hurts._lines("samples") if hurts else [],
+            "epoch-wise": self.epochwise._lines("steps") if self.epochwise else [],
         }
         title = ", ".join(f"{name}={value}" for name, value in self.where.items())
         lines = [f"{title} ({self.runs})".strip()]

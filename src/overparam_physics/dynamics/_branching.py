@@ -205,7 +205,7 @@ def branching(
     step, key = _state.scalar("dt", dt, positive=True), _state.typed_key(key)
     scheme = _state.choice("scheme", scheme, SCHEMES)
     if isinstance(value, GANValue):
-        value.require_probabilities(start[0], stacked=True)
+        value._check_outputs(start[0], stacked=True)
 
     # Empty slots hold copies of the living, so the user's functions never see a made-up point.
     padded = jax.tree.map(lambda leaf: leaf[np.arange(capacity) % len(leaf)], arrays)

@@ -67,7 +67,7 @@ class Crowd(eqx.Module):
             mass = living(1, lambda y: (None, value.weights(y)))[1]
 
             def danger(x: PyTree) -> tuple[Array, Any]:
-                own = value.rejection(x)
+                own = value._rejection(x)
                 return own @ mass, own
 
             def food(y: PyTree) -> Array:

@@ -82,7 +82,7 @@ def gan(
     single = one_start("x0 and y0", start, n_paths, options)
     _state.require_scalar("value", value, *single, *([_state.typed_key(key)] if stochastic else []))
     if isinstance(value, GANValue):
-        value.require_probabilities(start[0], stacked=options.get("per_path", False))
+        value._check_outputs(start[0], stacked=options.get("per_path", False))
     equation = _Game(
         value,
         for_both("temperature", temperature, _state.setting),

@@ -78,14 +78,14 @@ class GANValue(eqx.Module):
         if self.cell_volume is None:
             generated = jax.vmap(self.generator, (0, None))(self.nodes, y)
             return self._log(generated, x, real=False).mean()
-        return self.weights(y) @ self.rejection(x)
+        return self.weights(y) @ self._rejection(x)
 
     def weights(self, y: PyTree) -> Float[Array, " nodes"]:
         """The generator's mass in each cell of the quadrature."""
         assert self.cell_volume is not None
         return jnp.exp(_each("log_density", self.generator, self.nodes, y)) * self.cell_volume
 
-    def rejection(self, x: PyTree) -> Float[Array, " nodes"]:
+    def _rejection(self, x: PyTree) -> Float[Array, " nodes"]:
         r"""$\log(1 - D)$ in each cell of the quadrature."""
         return self._log(self.nodes, x, real=False)
 
@@ -107,7 +107,7 @@ class GANValue(eqx.Module):
         output = output * jnp.where((output < 0) | (output > 1), jnp.nan, 1)
         return jnp.log(output) if real else jnp.log1p(-output)
 
-    def require_probabilities(self, x: PyTree, *, stacked: bool) -> None:
+    def _check_outputs(self, x: PyTree, *, stacked: bool) -> None:
         """Raise unless $D$ is within (0, 1) at `x`, or at each of a stack of them."""
         if self.logits:
             return

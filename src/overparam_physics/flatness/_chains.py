@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import jax.random as jr
 from jax import lax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, ScalarLike
 
 from .. import _checks, _state, optimizers
 from .._status import show
@@ -53,7 +53,9 @@ class Sampler(NamedTuple):
     n_paths: int
 
 
-def sampler(temperature: float, confinement: float, dt: float, steps: int, n_paths: int) -> Sampler:
+def sampler(
+    temperature: ScalarLike, confinement: ScalarLike, dt: ScalarLike, steps: int, n_paths: int
+) -> Sampler:
     return Sampler(
         _state.scalar("temperature", temperature, positive=True),
         _state.scalar("confinement", confinement, positive=True),

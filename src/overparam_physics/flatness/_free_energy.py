@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import jax.random as jr
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree, ScalarLike
 
 from .. import _checks, _state
 from .._execution import compiled
@@ -52,8 +52,8 @@ def harmonic_free_energy(
     loss: Loss,
     params: PyTree,
     *,
-    temperature: float,
-    confinement: float,
+    temperature: ScalarLike,
+    confinement: ScalarLike,
     key: PRNGKeyArray,
     probes: int = 16,
     steps: int = 128,
@@ -127,9 +127,9 @@ def sampled_free_energy(
     loss: Loss,
     params: PyTree,
     *,
-    temperature: float,
-    confinement: float,
-    dt: float,
+    temperature: ScalarLike,
+    confinement: ScalarLike,
+    dt: ScalarLike,
     steps: int = 10_000,
     n_paths: int = 8,
     key: PRNGKeyArray,

@@ -1,7 +1,7 @@
 """The local learning coefficient: half the number of dimensions that the loss holds."""
 
 import equinox as eqx
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree, ScalarLike
 
 from .. import _state
 from .._execution import compiled
@@ -33,9 +33,9 @@ def learning_coefficient(
     loss: Loss,
     params: PyTree,
     *,
-    temperature: float,
-    confinement: float,
-    dt: float,
+    temperature: ScalarLike,
+    confinement: ScalarLike,
+    dt: ScalarLike,
     steps: int = 10_000,
     n_paths: int = 8,
     key: PRNGKeyArray,

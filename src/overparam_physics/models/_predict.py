@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import jax.random as jr
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from .._execution import on_cpu
 from .._precision import full_precision
-from .._threads import platform
 from ..data import Split
 from ._networks import MLP, DeepONet, Product, call
 
@@ -34,7 +34,7 @@ _small_product.defvjp(lambda weight, x: (weight @ x, (weight, x)), _backward)
 def product_for_gradients(weight: Array, x: Array) -> Array:
     """`weight @ x`, with a faster backward pass on the CPU and no forward-mode derivative."""
     is_small = len(x) > 1 and weight.size <= _SMALL_LAYER
-    return _small_product(weight, x) if is_small and platform() == "cpu" else weight @ x
+    return _small_product(weight, x) if is_small and on_cpu() else weight @ x
 
 
 def _takes_columns(model: Any, inputs: list[Array]) -> bool:

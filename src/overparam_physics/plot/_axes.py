@@ -18,15 +18,15 @@ def axes_or_new(ax: "Axes | None") -> "Axes":
     return plt.subplots(figsize=(6, 4.2), layout="constrained")[1]
 
 
-def width_styles(widths: np.ndarray) -> list[dict[str, Any]]:
-    """A colour for each of these ascending widths, and labels for as many as a legend holds."""
+def graded_styles(name: str, values: np.ndarray) -> list[dict[str, Any]]:
+    """A colour for each of these ascending values, and labels for as many as a legend holds."""
     import matplotlib
 
-    colors = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(widths)))
-    named = np.linspace(0, len(widths) - 1, _LEGEND_ENTRIES).round()
+    colors = matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(values)))
+    named = np.linspace(0, len(values) - 1, _LEGEND_ENTRIES).round()
     return [
-        {"color": color, "label": f"width {width}" if index in named else None}
-        for index, (width, color) in enumerate(zip(widths, colors, strict=True))
+        {"color": color, "label": f"{name} {value:.4g}" if index in named else None}
+        for index, (value, color) in enumerate(zip(values, colors, strict=True))
     ]
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import _runs
-from ._axes import axes_or_new, literal, width_styles
+from ._axes import axes_or_new, graded_styles, literal
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,7 +54,7 @@ def gap_against_flatness(
         raise ValueError(f"measurement must be one number a run, but {measurement!r} has {extra}")
     ax, widths = axes_or_new(ax), np.sort(result["width"].values)
     measured = result[measurement].broadcast_like(gap).transpose(*gap.dims)
-    for width, style in zip(widths, width_styles(widths), strict=True):
+    for width, style in zip(widths, graded_styles("width", widths), strict=True):
         x, y = (np.ravel(values.sel(width=width)) for values in (measured, gap))
         ax.plot(x, y, "o", ms=4, alpha=0.8, **style)
     scale = "linear" if (measured <= 0).any() else "log"

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..training import Trained
 from . import _runs
-from ._axes import axes_or_new, literal, width_styles
+from ._axes import axes_or_new, graded_styles, literal
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,7 +34,10 @@ def learning_curves(
         history = _runs.require_one_curve(_history(result, metric), "width", "split", "step")
     ax = axes_or_new(ax)
     history = history.isel(step=slice(1, None))  # step 0 has no place on a log axis
-    curves, styles = [history], width_styles(np.sort(history.coords.get("width", 0), axis=None))
+    curves, styles = (
+        [history],
+        graded_styles("width", np.sort(history.coords.get("width", 0), axis=None)),
+    )
     if "width" in history.dims:
         curves = list(history.sortby("width").transpose("width", ...))
     dashes = {"test": "-", "train": ":", "validation": "--"}

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 from .. import _grid, _state
 from .._execution import compiled
 from ..landscapes import GaussianWells
-from ._axes import axes_or_new
+from ._axes import axes_or_new, graded_styles
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -103,15 +103,13 @@ def capture(result: "xr.Dataset", *, of_captured: bool = False, ax: "Axes | None
 
 def occupancy(result: "xr.Dataset", *, ax: "Axes | None" = None) -> "Axes":
     """The share of paths inside any well against the iteration, by temperature: figure 3."""
-    from matplotlib import colormaps
-
     require_variables(result, ["inside"], "sweeps.temperature_sweep")
     ax, inside = axes_or_new(ax), result["inside"].sum("well", skipna=False).sortby("temperature")
-    colors = colormaps["plasma"](np.linspace(0, 0.85, len(inside)))
-    for curve, color in zip(inside, colors, strict=True):
-        ax.plot(curve["step"], curve, color=color, label=f"{float(curve['temperature']):.3g}")
+    styles = graded_styles("temperature", inside["temperature"].values)
+    for curve, style in zip(inside, styles, strict=True):
+        ax.plot(curve["step"], curve, **style)
     ax.set(xlabel="iteration", ylabel="share of paths inside a well", ylim=(-0.02, 1.02))
-    ax.legend(title="temperature", ncols=1 + len(inside) // 3)
+    ax.legend(fontsize="small", ncols=2)
     return ax
 
 

@@ -15,9 +15,9 @@ import numpy as np
 from jaxtyping import Array
 
 from .. import _checks
+from .._execution import on_cpu
 from .._identity import Pinned, describe_whole
 from .._precision import full_precision
-from .._threads import platform
 from . import _memory
 from ._engine import run_job
 from ._grid import batches, check_axis, check_seeds, padded, replica_count
@@ -93,7 +93,7 @@ class _FunctionJob:
         _memory.check_result(self.layout.size, size)
         footprint = working_memory(jaxpr.jaxpr)
         _memory.check_run(f"the run {dict(run)}", footprint)
-        most_runs, most_bytes = _CPU_BATCH if platform() == "cpu" else _GPU_BATCH
+        most_runs, most_bytes = _CPU_BATCH if on_cpu() else _GPU_BATCH
         most = min(most_bytes // max(footprint, 1), most_runs)
         return footprint, most if can_batch(jaxpr.jaxpr) else 1
 
@@ -168,6 +168,7 @@ def sweep(
     traced: str | Iterable[str] = (),
     dims: Mapping[str, str | Sequence[str]] | None = None,
     coords: Mapping[str, Any] | None = None,
+    attrs: Mapping[str, Any] | None = None,
     experiment: Mapping[str, Any] | None = None,
     cost: Callable[..., float] | None = None,
     store: Folder | None = None,
@@ -188,6 +189,7 @@ def sweep(
             then add no compilation. `"seed"` alone vectorises over the seeds.
         dims: the names of an output's own dimensions.
         coords: labels for those dimensions.
+        attrs: numbers and text to keep with the result, and in the store.
         experiment: the fixed settings and arrays that a store must match. By default it must
             match the function's code and the values that it reads.
         cost: an estimate of a run's time from its settings, so that the longest start first.
@@ -218,6 +220,7 @@ def sweep(
         fixed=[name for name, values in grid.items() if not _checks.is_many(values)],
         dims={k: [v] if isinstance(v, str) else list(v) for k, v in (dims or {}).items()},
         coords={k: [[k], np.asarray(v).tolist()] for k, v in (coords or {}).items()},
+        attrs={name: _checks.plain(value) for name, value in (attrs or {}).items()},
     )
     for own in layout.dims.values():
         _checks.free_names("dims", own, (*RESERVED, *axes))

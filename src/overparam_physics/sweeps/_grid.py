@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .. import _checks
-from .._threads import platform
+from .._execution import on_cpu
 from . import _memory
 from ._job import Run, Task, Value
 from ._workers import local_slots
@@ -35,7 +35,7 @@ def replica_count(runs: int, most: int, groups: int) -> int:
     It depends on the whole grid and not on what is left of it, so a resumed run rounds alike.
     """
     # A GPU runs one program at a time, so halving a batch for its two threads would gain nothing.
-    workers = len(local_slots() if platform() == "cpu" else set(local_slots()))
+    workers = len(local_slots() if on_cpu() else set(local_slots()))
     count = -(-runs // max(most, 1))
     if groups < 2 * workers:  # too few groups to keep every worker busy without sharing each
         share = workers // math.gcd(groups, workers)

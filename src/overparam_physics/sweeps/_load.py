@@ -7,11 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._job import Layout
+from ._regimes import on_its_grid
 from ._result import assemble
 from ._store import Folder, Store
+from ._temperature import with_shares
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# What the sweeps over landscapes make of their runs.
+_FINISH = {
+    "temperature_sweep": with_shares,
+    "escape_sweep": lambda runs: runs.squeeze("seed"),
+    "regime_map": on_its_grid,
+}
 
 
 def _merged(layouts: list[Layout]) -> Layout:
@@ -63,12 +72,17 @@ def load(store: Folder, *, steps: int | None = None) -> "xr.Dataset":
     The grid is the union of all that were asked for. Where `finished` is False, numbers are NaN.
     If runs were continued, `steps` picks the length; the default is the longest.
     """
+    import xarray as xr
+
     opened, layout = open_store(store, steps)
     made_on: dict[str, set[str]] = {}
     for environment in opened.environments or [r.environment for r in opened.requests.values()]:
         for name, value in environment.items():
             made_on.setdefault(name, set()).add(value)
     result = assemble(layout, opened.outputs[layout.steps], {})
+    if (finish := _FINISH.get(str(layout.attrs.get("sweep")))) and result["finished"].any():
+        by_seed = [finish(result.sel(seed=[seed])) for seed in layout.axes["seed"]]
+        result = xr.concat(by_seed, "seed", data_vars="all") if by_seed[1:] else by_seed[0]
     return result.assign_attrs(
         {name: ", ".join(sorted(values)) for name, values in made_on.items()}
     )

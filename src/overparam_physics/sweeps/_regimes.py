@@ -162,7 +162,7 @@ def regime_map(
         _Batches(chases, cells),
         {"batch": range(batches)},
         seed,
-        {"sweep": "regime_map", "grid": json.dumps(axes)},
+        attrs={"sweep": "regime_map", "grid": json.dumps(axes)},
         store=store,
         executor=executor,
         progress=progress,

@@ -6,6 +6,7 @@ No file is changed once it is written, so readers and writers need no lock.
 import contextlib
 import dataclasses
 import errno
+import functools
 import hashlib
 import json
 import os
@@ -30,6 +31,7 @@ from ._memory import readable
 
 Folder = str | os.PathLike[str]
 _STALE_SECONDS = 3600
+_version = functools.cache(version)  # reads files, and every task asks
 _DAMAGE = (OSError, KeyError, TypeError, ValueError, RuntimeError)
 
 
@@ -51,7 +53,7 @@ def environment() -> dict[str, str]:
     """The versions, device and precision of this process."""
     packages = "overparam_physics", "jax", "jaxlib", "equinox", "optax", "diffrax", "numpy"
     device = jax.config.values["jax_default_device"] or jax.local_devices()[0]
-    return {f"{name}_version": version(name) for name in packages} | {
+    return {f"{name}_version": _version(name) for name in packages} | {
         "python_version": platform.python_version(),
         "device": getattr(device, "device_kind", str(device)),
         "precision": str(jnp.result_type(float)),

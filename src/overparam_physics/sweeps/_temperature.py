@@ -126,7 +126,7 @@ def temperature_sweep(
         _Capture(potential, x0, balls, schedule, settings, every),
         _temperatures(temperatures, positive=False),
         seed,
-        settings | {"sweep": "temperature_sweep", "radii": np.asarray(balls.radii).tolist()},
+        attrs=settings | {"sweep": "temperature_sweep", "radii": np.asarray(balls.radii).tolist()},
         dims={"captured": "well", "inside": ("step", "well")},
         coords={"well": np.arange(len(balls.radii)), "step": np.arange(0, steps + 1, every)},
         store=store,
@@ -212,5 +212,7 @@ def escape_sweep(
         escape.simulate(jax.random.key(0), hottest, max_time=dt)
         escape.theory(hottest)
         escape.solve(hottest)
-    result = sweep(escape, grid, seeds=[seed], store=store, executor=executor, progress=progress)
-    return result.squeeze("seed").assign_attrs(settings)
+    attrs = settings | {"sweep": "escape_sweep"}
+    return sweep(
+        escape, grid, seeds=[seed], attrs=attrs, store=store, executor=executor, progress=progress
+    ).squeeze("seed")

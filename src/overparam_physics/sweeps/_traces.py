@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from jax.extend.core import Jaxpr, JaxprEqn, subjaxprs
 
-from .._threads import platform
+from .._execution import on_cpu
 from ._memory import nbytes
 
 _FACTORISATIONS = {
@@ -28,4 +28,4 @@ def working_memory(jaxpr: Jaxpr) -> int:
 def can_batch(jaxpr: Jaxpr) -> bool:
     """On the CPU, batched LAPACK calls wait on XLA's own threads, and deadlock once all wait."""
     names = (equation.primitive.name for equation in _equations(jaxpr))
-    return platform() != "cpu" or _FACTORISATIONS.isdisjoint(names)
+    return not on_cpu() or _FACTORISATIONS.isdisjoint(names)

@@ -67,14 +67,10 @@ def rehearsal() -> Iterator[None]:
 
 
 def run(
-    function: Callable[..., Any],
-    grid: Mapping[str, Any],
-    seed: int,
-    attrs: Mapping[str, Any],
-    **engine: Any,
+    function: Callable[..., Any], grid: Mapping[str, Any], seed: int, **engine: Any
 ) -> "xr.Dataset":
     """Sweep at one seed. Each run is an ensemble already, and compiles only once for the grid."""
     first = {name: values[0] for name, values in grid.items()}
     with rehearsal():
         jax.eval_shape(lambda: function(jax.random.key(0), **first))
-    return sweep(function, grid, seeds=[seed], **engine).assign_attrs(attrs)
+    return sweep(function, grid, seeds=[seed], **engine)

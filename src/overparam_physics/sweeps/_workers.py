@@ -11,7 +11,8 @@ from typing import Any
 
 import jax
 
-from .._threads import cores, platform, with_caller_config
+from .._execution import on_cpu
+from .._threads import cores, with_caller_config
 from ._job import Job, Record, Task, Tick
 from ._memory import device_memory
 from ._store import environment
@@ -50,7 +51,7 @@ class Threads:
         self._job, self._limit = job, device_memory()
         slots = Counter(local_slots())
         self._turns = {device: threading.Semaphore(count) for device, count in slots.items()}
-        self._on_cpu = platform() == "cpu"
+        self._on_cpu = on_cpu()
         early = 1 if self._on_cpu else max(min(cores(), _MAX_COMPILING) // len(slots), 1)
         self._places = {device: n + early * bool(job.layout.steps) for device, n in slots.items()}
         self._own_pool = ThreadPoolExecutor(sum(self._places.values()), "sweep")

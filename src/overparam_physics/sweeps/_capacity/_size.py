@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 
-from ..._threads import platform
+from ..._execution import on_cpu
 from ...data import Dataset
 from ...models import count_parameters, partition
 from ...training._core import Clock
@@ -29,13 +29,13 @@ class Size(NamedTuple):
 
     def most_replicas(self) -> int:
         """Batching pays while a step is mostly overhead, which on a GPU it nearly always is."""
-        if platform() != "cpu":
+        if not on_cpu():
             useful = 256
         elif self.parameters > 50_000 or self.work > 1.6e6 or not self.can_batch:
             useful = 1  # side by side they would fall out of the cache
         else:
             useful = 16 if self.work < 2e5 else 8
-        sharing = len(local_slots()) if platform() == "cpu" else 2
+        sharing = len(local_slots()) if on_cpu() else 2
         return min(useful, _memory.device_memory() // (sharing * self.memory))
 
 

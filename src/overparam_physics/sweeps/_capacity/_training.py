@@ -33,7 +33,7 @@ def _inputs(
     if not source.differs_by_run(runs[0]):
         return source.of(runs[0]), source.basis(runs[0]) if wants_basis else None, None
     bases = [source.basis(run) if wants_basis else None for run in runs]
-    are_alike = len({np.shape(basis) for basis in bases}) == 1  # pyright: ignore[reportArgumentType]
+    are_alike = len({None if basis is None else len(basis) for basis in bases}) == 1
     data = _packing.stack([source.of(run) for run in runs])
     return data, _packing.stack(bases) if are_alike else None, 0
 
