@@ -270,3 +270,16 @@ def test_a_changed_measurement_is_refused_without_kept_models(small, tmp_path):
     small.sweep(store=tmp_path, keep_models=False, measurements={"m": lambda model, data: 1.0})
     with pytest.raises(ValueError, match="'m', which is already taken"):
         small.sweep(store=tmp_path, seeds=[5, 6], measurements={"m": lambda model, data: 2.0})
+
+
+def test_a_loaded_model_has_its_recorded_loss_on_its_runs_data(small, tmp_path):
+    result, at = small.sweep(store=tmp_path), {"seed": 1, "label_noise": 0.5}
+    model = op.load_model(tmp_path, model=small.model, **at)
+    seen = op.sweeps.run_data(small.data, **at)
+    for name, split in seen.splits.items():
+        loss = np.mean((op.training.predict(model, np.asarray(split.inputs)) - split.targets) ** 2)
+        assert loss == pytest.approx(result["history"].sel(split=name, step=45, **at).item(), 1e-5)
+    with pytest.raises(ValueError, match="pass the function"):
+        op.load_model(tmp_path, **at)
+    with pytest.raises(ValueError, match="n_train=31"):
+        op.sweeps.run_data(small.data, seed=0, n_train=31)

@@ -139,3 +139,12 @@ def test_ctrl_c_keeps_the_run_so_far(press_ctrl_c, capsys):
         op.train(*run, steps=10**9, key=KEY)
     assert caught.value.result.history["loss"][-1, 0] < np.mean(Y[:30] ** 2)
     assert "/1000000000 steps" in capsys.readouterr().err
+
+
+def test_predict_takes_new_inputs():
+    model = op.models.DeepONet(3, 8, 2, key=jr.key(0))
+    u, t = np.arange(12).reshape(4, 3), [0.1, 0.2, 0.3, 0.4]
+    expected = [model(jnp.array(row, float), time) for row, time in zip(u, t, strict=True)]
+    np.testing.assert_allclose(op.training.predict(model, (u, t)), expected, rtol=1e-5)
+    with pytest.raises(ValueError, match="a row for each sample"):
+        op.training.predict(model, (u, t[:3]))

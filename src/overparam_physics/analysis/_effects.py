@@ -19,12 +19,14 @@ from ._statistics import (
 _WINDOWS = 10
 
 
-def _conclude(cases: list[Case], bounds: list[float], what: str) -> Effect:
+def _conclude(cases: list[Case], bounds: list[float], asked: int, what: str) -> Effect:
     if cases:
         return Effect("found", tuple(cases))
     if not bounds:
         return Effect("not enough seeds")
     status, note = unseen(max(bounds), what)
+    if len(bounds) < asked:
+        note += f", in the {len(bounds)} of {asked} cases that have enough seeds"
     return Effect(status, note=note)
 
 
@@ -44,7 +46,7 @@ def more_data(
             bounds.append(ratio.high)
             if ratio.low > 1:
                 cases.append(Case(int(size), ratio, fewer, n_train))
-    return _conclude(cases, bounds, "rise")
+    return _conclude(cases, bounds, len(grid) * len(smaller), "rise")
 
 
 def epochwise(
@@ -72,4 +74,4 @@ def epochwise(
         if (peak := next((p for p in shape.turns() if p > valley), None)) is not None:
             before, after = middles[[valley, peak]].tolist()
             cases.append(Case(int(size), shape.ratio(peak, valley), before, after))
-    return _conclude(cases, bounds, "peak")
+    return _conclude(cases, bounds, len(grid), "peak")

@@ -67,7 +67,10 @@ class MLP(eqx.Module):
     ) -> Float[Array, "*outputs_and_batch"]:
         """Samples along the last axis, which vectorises far better for narrow layers."""
         if len(x) != self.weights[0].shape[1]:
-            raise ValueError(f"the model takes {self.weights[0].shape[1]} inputs, got {len(x)}")
+            raise ValueError(
+                f"the model takes {self.weights[0].shape[1]} inputs, got {len(x)}; a call is for "
+                "one sample, and `training.predict` for many"
+            )
         activation = self.activation
         if x.ndim == 2 and activation not in _ELEMENTWISE:
             activation = jax.vmap(activation, 1, 1)  # always right, but it costs transposes

@@ -50,6 +50,7 @@ def learning_curves(
     for split in history["split"].values:
         ax.plot([], [], color="0.3", ls=dashes[split], label=split)
     ax.set(xscale="log", yscale="log", xlabel="step", ylabel=literal(metric or "error"))
+    ax.tick_params("x", which="minor", labelbottom=False)  # they overprint on a short axis
     floor = float(history.min("step").max("split").min()) / 100
     if ax.get_ylim()[0] < floor < np.inf:
         ax.set_ylim(floor, None)  # a training error of 1e-15 would flatten the test curves

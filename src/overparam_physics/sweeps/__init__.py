@@ -1,6 +1,7 @@
 """Grids of runs, over every device or a cluster, with a store that they resume from."""
 
 from ._capacity._models import load_model
+from ._capacity._run_data import run_data
 from ._capacity._sweep import capacity_sweep
 from ._general import sweep
 from ._load import load
@@ -13,6 +14,7 @@ __all__ = [
     "load",
     "load_model",
     "regime_map",
+    "run_data",
     "sweep",
     "temperature_sweep",
 ]

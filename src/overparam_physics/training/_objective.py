@@ -11,7 +11,7 @@ import jax.random as jr
 import optax
 from jaxtyping import Array, Float
 
-from .. import _checks
+from .. import _checks, _state
 from .._identity import fingerprint
 from ..data import Dataset, Split
 from ..models._predict import apply
@@ -36,8 +36,24 @@ def error_rate(logits: Array, labels: Array) -> Float[Array, ""]:
     return jnp.mean(logits.argmax(axis=-1) != labels)
 
 
-def predict(model: Any, split: Split) -> Float[Array, "n ..."]:
-    """The model's output for every sample, in inference mode and in blocks of bounded memory."""
+def _unlabelled(inputs: Any) -> Split:
+    if isinstance(inputs, Dataset):
+        raise TypeError("split must be one split, such as data.test, or inputs; got a Dataset")
+    arrays = tuple(map(_state.floats, inputs if isinstance(inputs, tuple) else [inputs]))
+    if len(lengths := {x.shape[:1] for x in arrays}) != 1 or () in lengths:
+        shapes = [x.shape for x in arrays]
+        raise ValueError(f"inputs need a row for each sample, got shapes {shapes}")
+    rows: Any = tuple(jnp.asarray(x[:, None] if x.ndim == 1 else x) for x in arrays)
+    return Split(rows if len(rows) > 1 else rows[0], jnp.zeros(lengths.pop()))
+
+
+def predict(model: Any, split: Split | Any) -> Float[Array, "n ..."]:
+    """The model's output for every sample, in inference mode and in blocks of bounded memory.
+
+    Args:
+        split: of a data set; or new inputs, as one array or the tuple `(u, t)`, a row a sample.
+    """
+    split = split if isinstance(split, Split) else _unlabelled(split)
     model, key, n = eqx.nn.inference_mode(model), jr.key(0), len(split)
     if n <= _EVALUATION_BLOCK:
         return apply(model, split, key)

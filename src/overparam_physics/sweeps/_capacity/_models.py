@@ -30,6 +30,8 @@ def load_model(
 ) -> Any:
     """One run's model, by its coordinates: `load_model(store, width=21, seed=0)`.
 
+    `sweeps.run_data` gives the samples and noisy labels that it trained on.
+
     Args:
         model: the function that the sweep was given, if any. Another architecture raises.
         steps: as in `load`.
@@ -66,10 +68,8 @@ def load_model(
     now = describe_model(build, axes, request.layout) | environment()
     stored = request.experiment | {"precision": request.environment["precision"]}
     if lines := differences(stored, now):
-        raise ValueError(
-            "model is not the store's architecture:"
-            + "".join(f"\n  - {line}" for line in lines[:6])
-        )
+        advice = "" if model else "; pass the function that the sweep had as `model=`"
+        raise ValueError(f"model is not the store's architecture{advice}:\n  - {lines[0]}")
 
     key = stream_key("init", np.uint32(seed_of(run, "init")))
     initial = eqx.filter_jit(build.value)(

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,29 @@ def seed_of(run: Run, stream: str) -> int:
     return int(at.get(f"{stream}_seed", at["seed"]))
 
 
+def replica_of(run: Run, settings: Iterable[str] = ()) -> Replica:
+    at = dict(run)
+    return Replica(
+        {stream: np.asarray(seed_of(run, stream), np.uint32) for stream in STREAMS},
+        np.asarray(at["label_noise"], float),
+        {name: np.asarray(at[name], float) for name in settings if not isinstance(at[name], str)},
+    )
+
+
+def default_n_train(data: Any) -> int:
+    return len(data.train) if isinstance(data, Dataset) else 1000
+
+
+def check_sample_count(data: Any, n_train: int, is_subsampled: bool) -> None:
+    if isinstance(data, Dataset):
+        if n_train > len(data.train):
+            raise ValueError(f"n_train={n_train} is more than the data's {len(data.train)} samples")
+        if is_subsampled and n_train == len(data.train):
+            raise ValueError(
+                f"streams varies the data, so n_train must be below its {n_train} samples"
+            )
+
+
 @dataclass
 class Source:
     """The data of each run: drawn for its seed, or taken from a fixed data set."""
@@ -40,6 +63,9 @@ class Source:
     def __post_init__(self) -> None:
         if isinstance(self.data, Dataset):  # on the host, taking rows compiles nothing
             self.data = jax.device_get(self.data)
+        elif not callable(self.data):
+            kind = type(self.data).__name__
+            raise TypeError(f"data must be a Dataset or a function (n_train, *, key), got {kind}")
 
     def draw(self, n_train: int, seed: int) -> Dataset:
         assert not isinstance(self.data, Dataset)
@@ -101,10 +127,4 @@ class Study:
         )
 
     def replica(self, run: Run) -> Replica:
-        at = dict(run)
-        numerical = [name for name in self.optimizer_axes if not isinstance(at[name], str)]
-        return Replica(
-            {stream: np.asarray(seed_of(run, stream), np.uint32) for stream in STREAMS},
-            np.asarray(at["label_noise"], float),
-            {name: np.asarray(at[name], float) for name in numerical},
-        )
+        return replica_of(run, self.optimizer_axes)

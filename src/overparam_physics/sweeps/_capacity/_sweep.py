@@ -28,7 +28,7 @@ from ._outputs import declare
 from ._probes import input_shapes
 from ._program import STREAMS, Program, default_model
 from ._size import Size, size_of
-from ._study import Source, Study
+from ._study import Source, Study, check_sample_count, default_n_train
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -94,19 +94,16 @@ def capacity_sweep(
     """
     steps, eval_every = check_steps("steps", steps), check_steps("eval_every", eval_every)
     check_executor(executor)
-    if not isinstance(data, Dataset) and not callable(data):
-        raise TypeError(
-            f"data must be a Dataset or a function (n_train, *, key), got {type(data).__name__}"
-        )
+    source = Source(data)
     if model is not None and (
         not callable(model) or not _checks.takes(model, 1, "key", *model_settings or ())
     ):
         raise TypeError(
-            f"model must be a function (width, *, key, **model_settings), got {model!r}"
+            f"model must be a function (width, *, key, **model_settings), got {model!r}; "
+            "if it needs other arguments, give them in a function of your own"
         )
     optimizers = _named_optimizers(optimizer, optimizer_settings or {})
-    if n_train is None:
-        n_train = len(data.train) if isinstance(data, Dataset) else 1000
+    n_train = default_n_train(data) if n_train is None else n_train
     axes: dict[str, list[Any]] = {
         "width": [_checks.count("widths", width) for width in _checks.axis("widths", widths)],
         "label_noise": [
@@ -129,12 +126,13 @@ def capacity_sweep(
             raise ValueError(f"streams must name some of {STREAMS}, got {stream!r}")
         axes[f"{stream}_seed"] = check_seeds(f"streams[{stream!r}]", values)
     axes["seed"] = check_seeds("seeds", seeds)
-    _check_sample_counts(data, axes)
+    check_sample_count(data, max(axes["n_train"]), "data_seed" in axes)
+    for size in axes["batch_size"]:
+        check_batch_size(None if size == math.inf else size, min(axes["n_train"]))
     _memory.check_result(
         math.prod(map(len, axes.values())), 16 * count_evaluations(steps, eval_every)
     )
 
-    source = Source(data)
     example = source.of(run_at(**{name: values[0] for name, values in axes.items()}))
     if example.classes and max(axes["label_noise"]) > 1:
         raise ValueError(
@@ -176,6 +174,9 @@ def capacity_sweep(
 
 
 def _named_optimizers(optimizer: Any, settings: Mapping[str, Any]) -> dict[str, Optimizer]:
+    if settings and optimizer is None:
+        signature = ", ".join(["model, *, key", *settings])
+        raise TypeError(f"optimizer_settings needs an optimizer: a function ({signature})")
     named = optimizer if isinstance(optimizer, Mapping) else {"default": optimizer or adam()}
     if not named or not all(isinstance(name, str) for name in named):
         raise ValueError(
@@ -196,19 +197,6 @@ def _batch_sizes(batch_size: Any) -> list[Value]:
         for size in _checks.axis("batch_size", batch_size)
     ]
     return _checks.axis("batch_size", sizes)
-
-
-def _check_sample_counts(data: Any, axes: dict[str, list[Any]]) -> None:
-    fewest, most = min(axes["n_train"]), max(axes["n_train"])
-    if isinstance(data, Dataset):
-        if most > len(data.train):
-            raise ValueError(f"n_train={most} is more than the data's {len(data.train)} samples")
-        if "data_seed" in axes and most == len(data.train):
-            raise ValueError(
-                f"streams varies the data, so n_train must be below its {most} samples"
-            )
-    for size in axes["batch_size"]:
-        check_batch_size(None if size == math.inf else size, fewest)
 
 
 def _sizes(
