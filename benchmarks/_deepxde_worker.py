@@ -46,7 +46,9 @@ def build(arrays):
     )
     net = network([arrays[f"weight{layer}"] for layer in range(8)], test[0])
     model = dde.Model(dde.data.Triple(*train, *test), net)
-    model.compile("adam", lr=1e-4, verbose=0)
+    is_keras = dde.backend.backend_name == "tensorflow"  # whose epsilon is ten times the others'
+    adam = dde.backend.tf.keras.optimizers.Adam(1e-4, epsilon=1e-8) if is_keras else "adam"
+    model.compile(adam, lr=1e-4, verbose=0)
     return model
 
 

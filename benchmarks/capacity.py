@@ -20,7 +20,7 @@ from _race import ratio
 import overparam_physics as op
 from overparam_physics.sweeps._capacity._program import stream_key
 
-N_TRAIN = 1000
+N_TRAIN, WIDTHS = 1000, [7, 21, 64, 400]
 
 
 def first_weights(width, seed):
@@ -55,8 +55,8 @@ def sides_for(data, width, batch, steps, runs, deepxde):
         "scan": timed(lambda: [one(own, seed)[-1, 1] for seed, own in enumerate(weights[:2])]),
     }
     if deepxde:
-        trial = max(min(steps // 10, 300), 6)
-        best = min(BACKENDS, key=lambda name: deepxde.train(name, weights, batch, trial)[0])
+        trial = min(steps // 10, 300)
+        best = min(BACKENDS * 2, key=lambda name: deepxde.train(name, weights, batch, trial)[0])
         sides[best] = lambda: deepxde.train(best, weights, batch, steps)
     return sides
 
@@ -97,36 +97,35 @@ def header(peers):
     print(f"| {' | '.join(columns)} |\n{'| --- ' * len(columns)}|")
 
 
-def steps_for(width, batch):
-    """A few seconds a round for each side."""
-    guess = 2e-5 + (6 * width**2 + 109 * width) * ((batch or N_TRAIN) + 20) * 1e-10
-    steps = min(max(int(0.4 / guess), 500 if batch else 100), 7500)
-    return steps - steps % min(steps, 250)
+# Steps and runs, by batch and width: a few seconds a round for each side.
+WORK = {
+    (32, 7): (7500, 16),
+    (32, 21): (7500, 16),
+    (32, 64): (2000, 16),
+    (32, 400): (500, 2),
+    (None, 7): (3000, 16),
+    (None, 21): (3000, 4),
+    (None, 64): (1000, 2),
+    (None, 400): (100, 2),
+}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--widths", type=int, nargs="+", default=[7, 21, 64, 400])
-    parser.add_argument("--batches", type=int, nargs="+", default=[32, 0])
-    parser.add_argument("--runs", type=int, default=16)
+    parser.add_argument("--widths", type=int, nargs="+", default=WIDTHS, choices=WIDTHS)
+    parser.add_argument("--batches", type=int, nargs="+", default=[32, 0], choices=[32, 0])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--without-deepxde", action="store_true")
     args = parser.parse_args()
     data = op.data.pendulum(N_TRAIN, 200, key=jr.key(0))
+    header(
+        ["Plain JAX", "DeepXDE"][: 2 - args.without_deepxde]
+    )  # before the workers take the cores
     deepxde = None if args.without_deepxde else DeepXDE(data)
-    header(["Plain JAX", "DeepXDE"] if deepxde else ["Plain JAX"])
     agreed = [
-        compare(
-            data,
-            width,
-            batch or None,
-            steps_for(width, batch),
-            args.runs if width < 200 else 2,
-            args.rounds,
-            deepxde,
-        )
-        for batch in args.batches
-        for width in args.widths
+        compare(data, width, batch, *work, args.rounds, deepxde)
+        for (batch, width), work in WORK.items()
+        if width in args.widths and (batch or 0) in args.batches
     ]
     if not all(agreed):
         raise SystemExit("A peer ended at another test error, so the work was not the same.")

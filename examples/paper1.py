@@ -27,16 +27,17 @@ PAPER = {
     "seeds": 3,
     "steps": 50_000,
 }
-CPU = PAPER | {"seeds": 8, "batch_size": [FULL_BATCH], "label_noise": [0, 0.1]}
+MINI = PAPER | {"seeds": 8, "batch_size": [32]}
+WHOLE = PAPER | {"seeds": 8, "batch_size": [FULL_BATCH], "label_noise": [0, 0.1]}
+SMALL = {"widths": [4, 9, 21], "label_noise": [0, 0.1], "n_train": [100, 500], "steps": 5000}
 PRESETS = {
-    "quick": [
-        PAPER
-        | {"widths": [4, 9, 21], "label_noise": [0, 0.1], "n_train": [100, 500], "steps": 5000}
-    ],
+    "quick": [PAPER | SMALL],
     "cpu": [
-        PAPER | {"seeds": 8, "batch_size": [32], "widths": [3, 5, 7, 10, 14, 21, 32, 64, 128]},
-        CPU | {"n_train": [1000], "widths": [5, 7, 14, 21, 32]},
-        CPU | {"n_train": [5000], "widths": [7, 14, 21], "seeds": 3},
+        MINI | {"widths": [3, 5, 7, 10, 14, 21, 32, 64, 128]},
+        WHOLE | {"n_train": [1000], "widths": [5, 7, 14, 21, 32]},
+        WHOLE | {"n_train": [5000], "widths": [7, 14, 21], "seeds": 3},
+        # Narrow networks often start dead, so the first minimum takes more seeds.
+        MINI | {"n_train": [1000], "label_noise": 0, "widths": [3, 5, 7, 10, 14, 21], "seeds": 32},
     ],
     "full": [PAPER],
 }

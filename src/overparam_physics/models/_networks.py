@@ -11,9 +11,9 @@ import jax.random as jr
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from .. import _checks
+from ._products import column_sums, product
 
 Activation = Callable[[Array], Array]
-Product = Callable[[Array, Array], Array]
 _ELEMENTWISE = jax.nn.relu, jax.nn.gelu, jax.nn.silu, jax.nn.sigmoid, jnp.tanh, jnp.sin
 _TRUNCATED_STD = 0.8796256610342398  # of a standard normal cut at ±2
 
@@ -63,7 +63,7 @@ class MLP(eqx.Module):
         return self._on_columns(jnp.ravel(x))
 
     def _on_columns(
-        self, x: Float[Array, "inputs *batch"], product: Product = jnp.matmul
+        self, x: Float[Array, "inputs *batch"], tuned: bool = False
     ) -> Float[Array, "*outputs_and_batch"]:
         """Samples along the last axis, which vectorises far better for narrow layers."""
         if len(x) != self.weights[0].shape[1]:
@@ -75,7 +75,7 @@ class MLP(eqx.Module):
         if x.ndim == 2 and activation not in _ELEMENTWISE:
             activation = jax.vmap(activation, 1, 1)  # always right, but it costs transposes
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True), 1):
-            x = product(weight, x) + jnp.expand_dims(bias, range(1, x.ndim))
+            x = product(weight, x, tuned) + jnp.expand_dims(bias, range(1, x.ndim))
             if layer < len(self.weights) or self.activate_last:
                 x = activation(x)
         return x[0] if self.scalar else x
@@ -152,13 +152,12 @@ class DeepONet(eqx.Module):
         self,
         u: Float[Array, "sensors batch"],
         t: Float[Array, "coordinates batch"],
-        product: Product = jnp.matmul,
+        tuned: bool = False,
     ) -> Float[Array, "*outputs batch"]:
         """Samples along the last axis; for perceptrons as branch and trunk."""
-        basis = self.trunk._on_columns(t, product)
-        terms = self._by_output(self.branch._on_columns(u, product), basis) * basis
-        # As a product, since XLA's sum over a leading axis is several times slower on the CPU.
-        return jnp.ones(len(basis), terms.dtype) @ terms + self.bias[..., None]
+        basis = self.trunk._on_columns(t, tuned)
+        terms = self._by_output(self.branch._on_columns(u, tuned), basis) * basis
+        return column_sums(terms, tuned) + self.bias[..., None]
 
     def _by_output(self, coefficients: Array, basis: Array) -> Array:
         if coefficients.size != self.bias.size * basis.size:

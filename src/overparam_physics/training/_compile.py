@@ -30,8 +30,9 @@ _CPU = {
     # The default schedule spreads a step's tiny operations over threads, which then mostly spin.
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
+# Autotuning picks kernels by timing them, so a resumed run could round differently. Without it
+# the products are left to cuBLAS's own choice.
 _GPU = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 
-compile_loop = _jit_with(cpu=_CPU, gpu=_GPU)
-compile_once = _jit_with(cpu=_CPU, gpu=_GPU)
+compile_training = _jit_with(cpu=_CPU, gpu=_GPU)
 compile_probe = _jit_with(cpu={"xla_backend_optimization_level": 0}, gpu=_GPU)

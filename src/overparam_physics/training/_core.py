@@ -10,10 +10,11 @@ import jax.random as jr
 import optax
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree, UInt32
 
+from .._execution import on_cpu
 from .._precision import full_precision
 from ..data import Dataset, Split
 from ..models import partition
-from ..models._predict import apply, product_for_gradients
+from ..models._predict import apply
 from ._batches import sample_order
 from ._objective import Procedure, predict
 from ._subspace import Basis, project_model, project_samples
@@ -109,12 +110,12 @@ def advance(
     block = min(every, max(_ORDER_BLOCK // batch_size, 1)) if batch_size else every
 
     def take_step(step: Array, batch: Split, params: PyTree, moments: PyTree) -> tuple[Any, Any]:
-        def loss(params: PyTree, product: Any = jnp.matmul) -> Array:
+        def loss(params: PyTree, tuned: bool = False) -> Array:
             model = project_model(eqx.combine(params, rest), basis)
-            outputs = apply(model, batch, jr.fold_in(model_key, step), product)
+            outputs = apply(model, batch, jr.fold_in(model_key, step), tuned)
             return jnp.mean(procedure.loss(outputs, batch.targets))
 
-        value, grad = jax.value_and_grad(loss)(params, product_for_gradients)
+        value, grad = jax.value_and_grad(loss)(params, tuned=on_cpu())
         updates, moments = update(grad, moments, params, value=value, grad=grad, value_fn=loss)
         return optax.apply_updates(params, updates), moments
 

@@ -20,7 +20,7 @@ from ._chunks import (
     has_diverged,
     selected_params,
 )
-from ._compile import compile_loop, compile_once
+from ._compile import compile_training
 from ._core import Clock, Randomness, advance, selection_split, start
 from ._objective import Loss, check_fit, check_optimizer, check_steps, procedure_for
 from ._subspace import could_pay, find_basis
@@ -61,8 +61,8 @@ class Trained(Generic[Model]):
         return f"Trained{flags}\n  final, {final}\n  selected, {selected}"
 
 
-_chunk = compile_loop(functools.partial(advance, capacity=CAPACITY))
-_start, _randomness = compile_once(start), compile_once(Randomness.of)
+_chunk = compile_training(functools.partial(advance, capacity=CAPACITY))
+_start, _randomness = compile_training(start), compile_training(Randomness.of)
 
 
 def train(

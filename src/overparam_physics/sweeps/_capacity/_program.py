@@ -20,7 +20,7 @@ from ..._precision import full_precision
 from ...data import Dataset, Split
 from ...models import MLP, DeepONet
 from ...training._chunks import CAPACITY
-from ...training._compile import compile_loop, compile_once
+from ...training._compile import compile_training
 from ...training._core import Clock, Evaluations, Randomness, State, advance, start
 from ...training._objective import Procedure
 from ...training._subspace import Basis
@@ -163,7 +163,7 @@ def advance_one(
 # `axis` is 0 where each replica has its own data, and None where they share it.
 
 
-@compile_once
+@compile_training
 def draw(
     procedure: Procedure,
     outputs: tuple[int, ...],
@@ -181,12 +181,12 @@ def draw(
     return jax.vmap(one, in_axes=(axis, 0))(data, replicas)
 
 
-@compile_once
+@compile_training
 def begin(program: Program, replicas: Replica) -> tuple[State, Any]:
     return eqx.filter_vmap(functools.partial(begin_one, program))(replicas)
 
 
-@compile_loop
+@compile_training
 def chunk(program: Program, axis: int | None, *arguments: Any) -> Any:
     """`advance_one` for all replicas, which share the clock."""
     axes = axis, axis, 0, 0, 0, None, None, None
