@@ -1,4 +1,4 @@
-"""On a GPU, in about five minutes: agreement with the CPU, plain JAX, and paper 1's whole grid.
+"""On a GPU: agreement with the CPU, plain JAX, and paper 1's whole grid.
 
     python benchmarks/gpu.py
 

@@ -34,10 +34,12 @@ PRESETS = {
     "quick": [PAPER | SMALL],
     "cpu": [
         MINI | {"widths": [3, 5, 7, 10, 14, 21, 32, 64, 128]},
-        WHOLE | {"n_train": [1000], "widths": [5, 7, 14, 21, 32]},
-        WHOLE | {"n_train": [5000], "widths": [7, 14, 21], "seeds": 3},
         # Narrow networks often start dead, so the first minimum takes more seeds.
         MINI | {"n_train": [1000], "label_noise": 0, "widths": [3, 5, 7, 10, 14, 21], "seeds": 32},
+        WHOLE | {"n_train": [1000], "widths": [5, 7, 14, 21, 32]},
+        # A third descent would follow a peak near n² parameters, which width 420 just passes.
+        MINI | {"n_train": [1000], "label_noise": 0.1, "widths": [256, 420], "seeds": 4},
+        WHOLE | {"n_train": [5000], "widths": [7, 14, 21, 32], "seeds": 4},
     ],
     "full": [PAPER],
 }
