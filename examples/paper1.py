@@ -29,17 +29,22 @@ PAPER = {
 }
 MINI = PAPER | {"seeds": 8, "batch_size": [32]}
 WHOLE = PAPER | {"seeds": 8, "batch_size": [FULL_BATCH], "label_noise": [0, 0.1]}
+CLEAN = {"n_train": [1000], "label_noise": 0}
 SMALL = {"widths": [4, 9, 21], "label_noise": [0, 0.1], "n_train": [100, 500], "steps": 5000}
 PRESETS = {
     "quick": [PAPER | SMALL],
     "cpu": [
         MINI | {"widths": [3, 5, 7, 10, 14, 21, 32, 64, 128]},
-        # Narrow networks often start dead, so the first minimum takes more seeds.
-        MINI | {"n_train": [1000], "label_noise": 0, "widths": [3, 5, 7, 10, 14, 21], "seeds": 32},
         WHOLE | {"n_train": [1000], "widths": [5, 7, 14, 21, 32]},
-        # A third descent would follow a peak near n² parameters, which width 420 just passes.
+        WHOLE | {"n_train": [5000], "widths": [7, 14, 21], "seeds": 4},
+        # Narrow networks often start dead, so the first minimum takes more seeds.
+        MINI | CLEAN | {"widths": [3, 5, 7, 10, 14, 21], "seeds": 32},
+        # Past the peaks of the best error.
+        MINI | CLEAN | {"n_train": [5000], "widths": [256]},
+        WHOLE | CLEAN | {"widths": [64]},
+        WHOLE | CLEAN | {"widths": [128], "seeds": 4},
+        # A second peak would lie near n² parameters, which width 420 just passes.
         MINI | {"n_train": [1000], "label_noise": 0.1, "widths": [256, 420], "seeds": 4},
-        WHOLE | {"n_train": [5000], "widths": [7, 14, 21, 32], "seeds": 4},
     ],
     "full": [PAPER],
 }
