@@ -64,3 +64,15 @@ def test_notebook(path, tmp_path):
     bars = [widget["state"] for widget in widgets if widget["model_name"] == "FloatProgressModel"]
     assert bars
     assert all(bar["bar_style"] == "success" for bar in bars)
+
+
+def test_paper_1_redraws_from_its_summary(tmp_path):
+    command = [sys.executable, ROOT / "examples/paper1.py", "cpu", "--redraw"]
+    subprocess.run(command, cwd=tmp_path, check=True, timeout=900)
+    folder = tmp_path / "runs/paper1/cpu"
+    assert len([*folder.glob("figure-*.png")]) == 6
+    # The page's places and their intervals are those that the analysis gives today.
+    places = re.findall(r"\d,\d{3} \[[\d, ]+\]", (ROOT / "docs/paper-1.md").read_text("utf-8"))
+    verdicts = (folder / "verdicts.txt").read_text("utf-8")
+    assert places
+    assert [place for place in places if place not in verdicts] == []

@@ -1,7 +1,7 @@
 """Paper 1: figures 1–6 and the verdicts on them, from a resumable store.
 
-    python examples/paper1.py quick             # two minutes
-    python examples/paper1.py cpu               # an hour on two cores
+    python examples/paper1.py quick             # a minute
+    python examples/paper1.py cpu               # 100 minutes on two cores
     python examples/paper1.py full              # the paper's grid, for a GPU
     python examples/paper1.py cpu --redraw      # from the committed summary, without training
 
@@ -17,8 +17,9 @@ import xarray as xr
 
 import overparam_physics as op
 
-SUMMARIES = Path(__file__).with_name("summaries")
+SUMMARY = Path(__file__).with_name("summaries") / "paper1-cpu.nc"
 FULL_BATCH = np.inf
+FLAGS = "finished", "collapsed", "diverged"
 PAPER = {
     "widths": [4, 7, 10, 14, 21, 32, 48, 72, 110, 170, 260, 400],
     "label_noise": [0, 0.001, 0.01, 0.1, 1],
@@ -76,7 +77,14 @@ def draw(summary, folder):
     figures = [(n, batch) for n in (few, many, sizes) for batch in (FULL_BATCH, 32)]
     for number, (n_train, batch_size) in enumerate(figures, 1):
         runs = part(summary, n_train=n_train, batch_size=batch_size)
-        figure = op.plot.double_descent(runs, train=number <= 4).flat[0].figure
+        best, endpoint, *_ = op.plot.double_descent(runs, train=number <= 4).flat
+        figure = best.figure
+        best.get_legend().remove()
+        endpoint.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False)
+        # The plot would count the gaps between a preset's grids as runs still to come.
+        count, collapsed, diverged = (int(runs[flag].sum()) for flag in FLAGS)
+        note = f"{count} runs: {collapsed} collapsed, {diverged} diverged"
+        endpoint.set_title(note, loc="right", fontsize="small", color="0.35")
         batches = "full batch" if batch_size == FULL_BATCH else "batches of 32"
         samples = " and ".join(f"{n:,}" for n in np.ravel(n_train))
         figure.suptitle(f"Figure {number}: Adam, {batches}, {samples} training samples")
@@ -96,13 +104,16 @@ if __name__ == "__main__":
     parser.add_argument("preset", choices=PRESETS)
     parser.add_argument("--redraw", action="store_true")
     args = parser.parse_args()
+    if args.redraw and args.preset != "cpu":
+        parser.error("only the cpu preset has a committed summary to redraw")
     folder = Path("runs/paper1", args.preset)
     if args.redraw:
-        summary = xr.load_dataset(SUMMARIES / f"paper1-{args.preset}.nc")
+        summary = xr.load_dataset(SUMMARY)
         folder.mkdir(parents=True, exist_ok=True)
     else:
         summary = train(PRESETS[args.preset], folder / "store")
-        summary.to_netcdf(folder / "summary.nc")
+        compressed = {name: {"zlib": True} for name in summary}
+        summary.to_netcdf(folder / "summary.nc", encoding=compressed)
     draw(summary, folder)
     (folder / "verdicts.txt").write_text("\n\n".join(judge(summary)), encoding="utf-8")
     print(f"The figures and verdicts are in {folder}")

@@ -91,6 +91,8 @@ def test_more_data_hurts_only_where_the_peak_moved_to():
     assert "from 100 to 500 samples" in repr(report)
     helps = sweep([DOUBLE, DOUBLE - 1], dims=["n_train"], n_train=[100, 500])
     assert verdict(helps).sel(n_train=500).more_data_hurts.status == "absent"
+    unfinished = helps.assign(endpoint=helps["endpoint"].where(helps["n_parameters"] < GRID[-1]))
+    assert "absent; in the 8 of 9 cases" in repr(verdict(unfinished))
 
 
 def test_epochwise_double_descent_needs_a_fall_a_rise_and_a_fall():

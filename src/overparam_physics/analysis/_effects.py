@@ -26,7 +26,8 @@ def _conclude(cases: list[Case], bounds: list[float], asked: int, what: str) -> 
         return Effect("not enough seeds")
     status, note = unseen(max(bounds), what)
     if len(bounds) < asked:
-        note += f", in the {len(bounds)} of {asked} cases that have enough seeds"
+        scope = f"in the {len(bounds)} of {asked} cases that have enough seeds"
+        note = f"{note}, {scope}" if note else scope
     return Effect(status, note=note)
 
 
