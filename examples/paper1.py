@@ -1,7 +1,7 @@
 """Paper 1: figures 1–6 and the verdicts on them, from a resumable store.
 
     python examples/paper1.py quick             # a minute
-    python examples/paper1.py cpu               # 100 minutes on two cores
+    python examples/paper1.py cpu               # about 100 minutes on two cores
     python examples/paper1.py full              # the paper's grid, for a GPU
     python examples/paper1.py cpu --redraw      # from the committed summary, without training
 
@@ -30,7 +30,6 @@ PAPER = {
 }
 MINI = PAPER | {"seeds": 8, "batch_size": [32]}
 WHOLE = PAPER | {"seeds": 8, "batch_size": [FULL_BATCH], "label_noise": [0, 0.1]}
-CLEAN = {"n_train": [1000], "label_noise": 0}
 SMALL = {"widths": [4, 9, 21], "label_noise": [0, 0.1], "n_train": [100, 500], "steps": 5000}
 PRESETS = {
     "quick": [PAPER | SMALL],
@@ -39,11 +38,11 @@ PRESETS = {
         WHOLE | {"n_train": [1000], "widths": [5, 7, 14, 21, 32]},
         WHOLE | {"n_train": [5000], "widths": [7, 14, 21], "seeds": 4},
         # Narrow networks often start dead, so the first minimum takes more seeds.
-        MINI | CLEAN | {"widths": [3, 5, 7, 10, 14, 21], "seeds": 32},
+        MINI | {"n_train": [1000], "label_noise": 0, "widths": [3, 5, 7, 10, 14, 21], "seeds": 32},
         # Past the peaks of the best error.
-        MINI | CLEAN | {"n_train": [5000], "widths": [256]},
-        WHOLE | CLEAN | {"widths": [64]},
-        WHOLE | CLEAN | {"widths": [128], "seeds": 4},
+        MINI | {"n_train": [5000], "label_noise": 0, "widths": [256]},
+        WHOLE | {"n_train": [1000], "label_noise": 0, "widths": [64]},
+        WHOLE | {"n_train": [1000], "label_noise": 0, "widths": [128], "seeds": 4},
         # A second peak would lie near n² parameters, which width 420 just passes.
         MINI | {"n_train": [1000], "label_noise": 0.1, "widths": [256, 420], "seeds": 4},
     ],

@@ -20,7 +20,7 @@ from ._censoring import Passage, summarise
 
 _STEPS_A_ROUND = 32
 _PATHS_A_LANE = 16
-_ACCELERATOR_NUMBERS = 2**18  # up to here a step takes no longer for having more lanes
+_ACCELERATOR_NUMBERS = 2**18  # about the threads of a large GPU, which fewer would leave idle
 
 
 @compiled
